@@ -1,0 +1,86 @@
+//! Composes a reply: look up, narrow by the hint, shuffle, add addresses.
+
+use agent_locus_core::Timestamp;
+use hickory_server::proto::rr::{Name, Record, RecordType};
+
+use super::{
+    HintMode, hints,
+    resolver_cache::ResolverCache,
+    svcb::binding,
+    zone::{Answer, Zone},
+};
+
+pub(super) struct Reply {
+    pub(super) answer: Answer,
+    pub(super) additionals: Vec<Record>,
+    pub(super) echo: Option<Vec<u8>>,
+    pub(super) authoritative: bool,
+}
+
+impl From<Answer> for Reply {
+    fn from(answer: Answer) -> Self {
+        Self { answer, additionals: Vec::new(), echo: None, authoritative: false }
+    }
+}
+
+#[derive(Default)]
+pub(super) struct Resolver {
+    pub(super) zone: Zone,
+    pub(super) cache: Option<ResolverCache>,
+    pub(super) hint_mode: HintMode,
+    pub(super) shuffler: Option<fastrand::Rng>,
+    pub(super) omits_additionals: bool,
+}
+
+impl Resolver {
+    pub(super) fn reply(
+        &mut self,
+        name: &Name,
+        wanted: RecordType,
+        hint: Option<&[u8]>,
+        now: Timestamp,
+    ) -> Reply {
+        let mut answer = self.look_up(name, wanted, now);
+        let echo = hint.and_then(|hint| match &self.hint_mode {
+            HintMode::Ignore => None,
+            HintMode::Honour => hints::narrow(&mut answer, name, wanted, hint, &self.zone),
+            HintMode::EchoRaw(bytes) => Some(bytes.clone()),
+        });
+        if let Some(shuffler) = &mut self.shuffler {
+            // Aliases stay first and in order, or the chain could not be followed.
+            let aliases = answer.records.iter().take_while(|it| it.record_type() != wanted).count();
+            shuffler.shuffle(&mut answer.records[aliases..]);
+        }
+        let additionals =
+            if self.omits_additionals { Vec::new() } else { self.target_addresses(&answer, now) };
+        Reply { answer, additionals, echo, authoritative: self.cache.is_none() }
+    }
+
+    fn look_up(&self, name: &Name, wanted: RecordType, now: Timestamp) -> Answer {
+        let ask = || self.zone.answer(name, wanted);
+        self.cache.as_ref().map_or_else(ask, |cache| cache.recall_or((name, wanted), now, ask))
+    }
+
+    fn target_addresses(&self, answer: &Answer, now: Timestamp) -> Vec<Record> {
+        let mut addresses = Vec::new();
+        for target in answer.records.iter().filter_map(service_target) {
+            for family in [RecordType::A, RecordType::AAAA] {
+                for record in self.look_up(target, family, now).records {
+                    if !addresses.contains(&record) {
+                        addresses.push(record);
+                    }
+                }
+            }
+        }
+        addresses
+    }
+}
+
+fn service_target(record: &Record) -> Option<&Name> {
+    let binding = binding(record)?;
+    match (binding.target_name.is_root(), binding.svc_priority) {
+        (true, 0) => None,
+        (true, _) => Some(&record.name),
+        (false, _) => Some(&binding.target_name),
+    }
+}

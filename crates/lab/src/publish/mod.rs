@@ -1,0 +1,16 @@
+//! Whole agents, published as each convention asks, on top of plain records and responses.
+
+mod agent;
+mod conventions;
+mod dns_aid;
+
+pub use agent::DnsAidAgent;
+pub use dns_aid::OldEndpoint;
+pub(crate) use dns_aid::Roster;
+
+use crate::Response;
+
+/// What an agent answers when it is called: enough to tell who was reached, and where.
+fn greeting(agent: &str, host: &str) -> Response {
+    Response::json(serde_json::json!({ "agent": agent, "host": host })).cache_control("no-store")
+}
