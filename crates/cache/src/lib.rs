@@ -1,0 +1,1 @@
+//! The warm and hot tiers of agent-locus, and their stores.

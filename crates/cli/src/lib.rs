@@ -1,0 +1,1 @@
+//! The locus command: discover agents from a terminal.

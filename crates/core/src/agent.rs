@@ -1,0 +1,241 @@
+//! An agent as its publisher describes it.
+
+use std::fmt;
+
+use bytes::Bytes;
+use serde::{Deserialize, Serialize};
+use sha2::{Digest as _, Sha256};
+use smol_str::SmolStr;
+
+use crate::{Binding, Digest, MinTrust, Protocol, SourceId, Target, without_secrets};
+
+/// An agent that a publisher lists. All of its text is the publisher's: see [`printable`](crate::printable).
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Agent {
+    /// Stays the same when the agent moves. It is filled in when a source answers.
+    pub id: AgentId,
+    /// The source's name for it.
+    pub name: SmolStr,
+    /// What it speaks.
+    pub protocol: Protocol,
+    /// Where to call it, best first.
+    pub endpoints: Vec<Endpoint>,
+    /// The ids of its skills, tools or operations.
+    #[serde(default)]
+    pub capabilities: Vec<SmolStr>,
+    /// Tags and use cases. A capability filter matches these too.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub tags: Vec<SmolStr>,
+    /// What it is for.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub description: Option<SmolStr>,
+    /// The agent's own version.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub version: Option<SmolStr>,
+    /// The publisher's category for it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub category: Option<SmolStr>,
+    /// An opaque partition such as `prod`.
+    #[serde(default)]
+    pub realm: Option<SmolStr>,
+    /// The URI of its usage policy.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub policy: Option<SmolStr>,
+    /// The region tag that its descriptor gives.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub jurisdiction: Option<SmolStr>,
+    /// The kinds of authentication that it accepts, such as `oauth2` or `bearer`.
+    #[serde(default)]
+    pub auth: Vec<SmolStr>,
+    /// What was verified about it.
+    #[serde(default)]
+    pub trust: Trust,
+    /// The sources that list it, strongest first. They are filled in when a source answers.
+    #[serde(default)]
+    pub sources: Vec<SourceId>,
+    /// The publisher's ranking among its own agents: lowest first.
+    #[serde(default)]
+    pub priority: u16,
+    /// The form that it was published in, such as `aid2` or `a2a-0.3`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub dialect: Option<SmolStr>,
+    /// The card or descriptor behind it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub document: Option<Document>,
+}
+
+impl Agent {
+    /// An agent about which nothing else is known yet.
+    pub fn new(
+        name: impl Into<SmolStr>,
+        protocol: Protocol,
+        endpoints: impl IntoIterator<Item = Endpoint>,
+    ) -> Self {
+        Self {
+            id: AgentId::default(),
+            name: name.into(),
+            protocol,
+            endpoints: endpoints.into_iter().collect(),
+            capabilities: Vec::new(),
+            tags: Vec::new(),
+            description: None,
+            version: None,
+            category: None,
+            realm: None,
+            policy: None,
+            jurisdiction: None,
+            auth: Vec::new(),
+            trust: Trust::default(),
+            sources: Vec::new(),
+            priority: 0,
+            dialect: None,
+            document: None,
+        }
+    }
+
+    /// The A2A tenant of its best endpoint.
+    pub fn tenant(&self) -> Option<&str> {
+        self.endpoints.first()?.tenant.as_deref()
+    }
+}
+
+/// A digest of an agent's target, source, name, protocol and tenant. No address is part of it.
+#[derive(
+    Clone, Copy, Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize,
+)]
+#[serde(transparent)]
+pub struct AgentId(Digest);
+
+impl AgentId {
+    /// The id of `agent` as `source` lists it for `target`.
+    ///
+    /// `namesakes` counts the agents before it in that listing that would have had the same id.
+    pub fn new(target: &Target, source: &SourceId, agent: &Agent, namesakes: usize) -> Self {
+        Self(Digest::of([
+            target.digest().as_ref(),
+            source.as_str().as_bytes(),
+            agent.name.as_bytes(),
+            agent.protocol.as_str().as_bytes(),
+            agent.tenant().unwrap_or_default().as_bytes(),
+            &(namesakes as u64).to_le_bytes(),
+        ]))
+    }
+}
+
+impl fmt::Display for AgentId {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.0.fmt(f)
+    }
+}
+
+/// One place where an agent can be called.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Endpoint {
+    /// As published. Usually an `https` URL; gRPC may give a bare `host:port`.
+    pub url: String,
+    /// How the protocol is carried there, if the publisher says.
+    #[serde(default)]
+    pub binding: Option<Binding>,
+    /// The protocol's version there.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub protocol_version: Option<SmolStr>,
+    /// The A2A tenant to name in each call.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub tenant: Option<SmolStr>,
+}
+
+impl Endpoint {
+    /// An endpoint about which only the address is known.
+    pub fn new(url: impl Into<String>) -> Self {
+        Self { url: url.into(), binding: None, protocol_version: None, tenant: None }
+    }
+
+    /// Whether it names a package or a service on the local link. Those are listed, never chosen or run.
+    pub fn is_local(&self) -> bool {
+        ["docker:", "npx:", "pip:", "zeroconf:"].iter().any(|scheme| self.url.starts_with(scheme))
+    }
+
+    /// The address as a URL. A bare `host:port` is read as `https`.
+    pub fn parsed(&self) -> Option<url::Url> {
+        let is_bare = !self.url.contains('/')
+            && self.url.rsplit_once(':').is_some_and(|(_, port)| port.parse::<u16>().is_ok());
+        match is_bare && !self.is_local() {
+            true => format!("https://{}", self.url).parse().ok(),
+            false => self.url.parse().ok(),
+        }
+    }
+
+    /// Whether `url` is this endpoint's address, however either is spelt.
+    pub fn is_at(&self, url: &str) -> bool {
+        self.url == url || self.parsed().is_some_and(|own| Some(own) == Self::new(url).parsed())
+    }
+}
+
+/// What was verified about an agent. Nothing here is taken on the publisher's word.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+#[non_exhaustive]
+pub struct Trust {
+    /// The publisher's signature covers it.
+    pub signed: bool,
+    /// Every DNS answer behind it was validated.
+    pub dnssec: bool,
+    /// Its document matches the digest in its DNS record.
+    pub pinned: bool,
+}
+
+impl Trust {
+    /// Whether this is at least the evidence that `wanted` asks for.
+    pub fn meets(self, wanted: MinTrust) -> bool {
+        match wanted {
+            MinTrust::Signed => self.signed,
+            MinTrust::Dnssec => self.dnssec,
+            MinTrust::SignedAndDnssec => self.signed && self.dnssec,
+        }
+    }
+}
+
+/// A card or descriptor exactly as it was received.
+#[derive(Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Document {
+    /// Where it was asked for. A target's own query string is left out.
+    pub url: String,
+    /// The SHA-256 of its bytes.
+    #[serde(with = "hex")]
+    pub sha256: [u8; 32],
+    /// Its `ETag`, for conditional requests.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub etag: Option<SmolStr>,
+    /// Its `Last-Modified`, for conditional requests.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub last_modified: Option<SmolStr>,
+    /// Its bytes. A skill refers to its document and does not hold them.
+    #[serde(skip)]
+    pub body: Option<Bytes>,
+}
+
+impl Document {
+    /// The document that `url` served.
+    pub fn new(url: &str, body: Bytes) -> Self {
+        let sha256 = Sha256::digest(&body).into();
+        Self {
+            url: without_secrets(url),
+            sha256,
+            etag: None,
+            last_modified: None,
+            body: Some(body),
+        }
+    }
+}
+
+impl fmt::Debug for Document {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Document")
+            .field("url", &self.url)
+            .field("sha256", &hex::encode(self.sha256))
+            .finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,154 @@
+//! What a source says about a target: a listing, and one of four results for each item in it.
+
+use std::time::Duration;
+
+use smol_str::SmolStr;
+
+use crate::{Agent, Echo, Problem};
+
+/// How long, and where, something that was found may be kept.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Freshness {
+    /// How long it is fresh.
+    pub ttl: Duration,
+    /// Whether it may be served, marked stale, after that.
+    pub may_go_stale: bool,
+    /// Whether it may be written to a store.
+    pub may_be_stored: bool,
+}
+
+impl Freshness {
+    /// For a document that gives no lifetime.
+    pub const UNSTATED: Self = Self::ttl(Duration::from_secs(300));
+
+    /// Fresh for `ttl`, and free to be stored and served stale.
+    pub const fn ttl(ttl: Duration) -> Self {
+        Self { ttl, may_go_stale: true, may_be_stored: true }
+    }
+
+    /// Never served past its TTL.
+    #[must_use]
+    pub const fn never_stale(self) -> Self {
+        Self { may_go_stale: false, ..self }
+    }
+
+    /// Never written to a store.
+    #[must_use]
+    pub const fn never_stored(self) -> Self {
+        Self { may_be_stored: false, ..self }
+    }
+
+    /// The freshness of something built from two inputs: each limits it.
+    #[must_use]
+    pub fn and(self, other: Self) -> Self {
+        Self {
+            ttl: self.ttl.min(other.ttl),
+            may_go_stale: self.may_go_stale && other.may_go_stale,
+            may_be_stored: self.may_be_stored && other.may_be_stored,
+        }
+    }
+}
+
+/// The result for one item.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Finding {
+    /// The item's agents.
+    Found(Vec<Agent>, Freshness),
+    /// There is definitely nothing, for this long. It withdraws what was known.
+    Absent(Duration),
+    /// It could not be read. The last good value is kept.
+    Failed {
+        /// Why.
+        problem: Problem,
+        /// What was read before the failure, as when a record answers and its descriptor does not.
+        /// It is used if nothing better is known, or if the agent has moved.
+        partial: Option<(Vec<Agent>, Freshness)>,
+    },
+    /// It must not be used. That withdraws it, and blocks the same agents in weaker sources.
+    Refused {
+        /// Why.
+        problem: Problem,
+        /// The agents as they were claimed, so that they can be recognised. They are never served.
+        claimed: Vec<Agent>,
+        /// How long the refusal stands.
+        ttl: Duration,
+    },
+}
+
+impl From<Problem> for Finding {
+    fn from(problem: Problem) -> Self {
+        Self::Failed { problem, partial: None }
+    }
+}
+
+/// The part of an answer that expires, fails and is checked again as one: a DNS name, or a document.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Item {
+    /// The source's lasting name for it, unique in the answer.
+    pub key: SmolStr,
+    /// Its result.
+    pub finding: Finding,
+    /// Faults that did not decide the result, such as a skipped record.
+    pub notes: Vec<Problem>,
+}
+
+impl Item {
+    /// An item with no notes.
+    pub fn new(key: impl Into<SmolStr>, finding: impl Into<Finding>) -> Self {
+        Self { key: key.into(), finding: finding.into(), notes: Vec::new() }
+    }
+}
+
+/// Whether an answer's items are all that the source has.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Listing {
+    /// They are, for this long: any other item is withdrawn.
+    Complete(Duration),
+    /// The source has nothing for the target, for this long.
+    Absent(Duration),
+    /// The list could not be read. What was known is kept.
+    Failed(Problem),
+    /// Only the items in [`Request::items`](crate::Request::items) were looked at.
+    Unread,
+}
+
+/// What one source says about one target.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Answer {
+    /// Whether the items are all there is.
+    pub listing: Listing,
+    /// The items that were looked at.
+    pub items: Vec<Item>,
+    /// Faults in the listing that did not decide the result, such as a skipped entry.
+    pub notes: Vec<Problem>,
+    /// The reply to the hint, if one was sent and a hop answered it.
+    pub echo: Option<Echo>,
+}
+
+impl Answer {
+    /// An answer with no notes and no echo.
+    pub fn new(listing: Listing, items: Vec<Item>) -> Self {
+        Self { listing, items, notes: Vec::new(), echo: None }
+    }
+
+    /// These are all the target's agents, and they expire together.
+    pub fn found(agents: Vec<Agent>, freshness: Freshness) -> Self {
+        Self::new(
+            Listing::Complete(freshness.ttl),
+            vec![Item::new("", Finding::Found(agents, freshness))],
+        )
+    }
+
+    /// The target has no agents here, and need not be asked again for `ttl`.
+    pub fn absent(ttl: Duration) -> Self {
+        Self::new(Listing::Absent(ttl), Vec::new())
+    }
+
+    /// Nothing could be learned.
+    pub fn failed(problem: Problem) -> Self {
+        Self::new(Listing::Failed(problem), Vec::new())
+    }
+}

@@ -1,0 +1,35 @@
+//! The vocabulary and traits of agent-locus. Nothing here does I/O.
+//!
+//! Programs depend on the `agent-locus` crate, which re-exports what they need from this one.
+
+mod agent;
+mod allowance;
+mod answer;
+mod digest;
+mod hint;
+mod outcome;
+mod policy;
+mod problem;
+mod protocol;
+mod query;
+mod source;
+pub mod store;
+mod target;
+mod text;
+mod time;
+
+pub use agent::{Agent, AgentId, Document, Endpoint, Trust};
+pub use allowance::{Allowance, InvalidAllowance};
+pub use answer::{Answer, Finding, Freshness, Item, Listing};
+pub use async_trait::async_trait;
+pub use digest::Digest;
+pub use hint::{Echo, Hint, IntentClass, Metering, MinTrust, Selectors};
+pub use outcome::{Delivery, Failure, Outcome};
+pub use policy::AddressPolicy;
+pub use problem::{Problem, ProblemKind};
+pub use protocol::{Binding, Protocol};
+pub use query::{Filter, Query, QueryKey};
+pub use source::{Request, Source, SourceId, Stage};
+pub use target::{Domain, InvalidTarget, Target, TargetUrl};
+pub use text::{printable, without_secrets};
+pub use time::{Clock, ManualClock, SystemClock, Timestamp};

@@ -1,0 +1,134 @@
+//! The trait behind each way of finding agents.
+
+use std::collections::HashMap;
+use std::fmt;
+use std::time::Duration;
+
+use async_trait::async_trait;
+use serde::{Deserialize, Serialize};
+use smol_str::SmolStr;
+
+use crate::{Answer, Document, Hint, Target, Timestamp};
+
+/// One way of finding a target's agents: a DNS convention, a well-known path, an inventory of your own.
+///
+/// A source only looks. Caching, coalescing, filters, retries and the endpoint policy are applied
+/// to whatever it answers.
+#[async_trait]
+pub trait Source: Send + Sync + 'static {
+    /// Its name in results, filters and cache keys.
+    fn id(&self) -> SourceId;
+
+    /// Looks for agents. A failure is part of the answer, and is never reported as absence.
+    async fn look_up(&self, request: &Request) -> Answer;
+
+    /// When it is asked, and how it ranks.
+    fn stage(&self) -> Stage {
+        Stage::Web
+    }
+
+    /// Whether it has anything to say about such a target.
+    fn handles(&self, target: &Target) -> bool {
+        target.domain().is_some()
+    }
+
+    /// Where it looks, in words, for a result that has to say what was tried.
+    fn describe(&self, target: &Target) -> String {
+        target.to_string()
+    }
+
+    /// Whether an agent's lower-case name is an item's key, which it can look up without the listing.
+    fn looks_up_names(&self) -> bool {
+        false
+    }
+
+    /// Whether it passes [`Request::hint`] on. Its answers are then kept apart by the hint's selectors.
+    fn carries_hints(&self) -> bool {
+        false
+    }
+
+    /// An earlier source that it stands in for: it is asked only if that one has no listing.
+    fn fallback_for(&self) -> Option<SourceId> {
+        None
+    }
+}
+
+/// The order of sources. `resolve` asks a stage only when the earlier ones have no match.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[non_exhaustive]
+pub enum Stage {
+    /// What the operator knows, which outranks what publishers say.
+    Operator,
+    /// DNS records, and the documents that they name.
+    Dns,
+    /// Well-known paths.
+    Web,
+}
+
+/// What a source is asked.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Request {
+    /// Whose agents are wanted.
+    pub target: Target,
+    /// The keys of the only items that are wanted, or `None` for the listing and all its items.
+    /// A source may always answer in full.
+    pub items: Option<Vec<SmolStr>>,
+    /// The hint to put on the wire. `None` unless the user has asked for hints to be sent.
+    pub hint: Option<Hint>,
+    /// The documents behind the previous answer by [`Document::url`], for conditional requests.
+    pub previous: HashMap<String, Document>,
+    /// Whether the source must pass any cache of its own.
+    pub forced: bool,
+    /// When the walk began.
+    pub now: Timestamp,
+    /// How long it may take. A source should answer by then with what it has; soon after, it is dropped.
+    pub budget: Duration,
+}
+
+impl Request {
+    /// A request for everything about `target`, with nothing known before.
+    pub fn new(target: Target, now: Timestamp, budget: Duration) -> Self {
+        Self {
+            target,
+            items: None,
+            hint: None,
+            previous: HashMap::new(),
+            forced: false,
+            now,
+            budget,
+        }
+    }
+}
+
+/// The name of a [`Source`], such as `dns-aid`.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(transparent)]
+pub struct SourceId(SmolStr);
+
+impl SourceId {
+    /// Stands for the library itself in a problem that no source met.
+    pub const LOCUS: Self = Self::new("locus");
+
+    /// The source called `name`.
+    pub const fn new(name: &'static str) -> Self {
+        Self(SmolStr::new_static(name))
+    }
+
+    /// The name.
+    pub fn as_str(&self) -> &str {
+        &self.0
+    }
+}
+
+impl From<&str> for SourceId {
+    fn from(name: &str) -> Self {
+        Self(name.into())
+    }
+}
+
+impl fmt::Display for SourceId {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(self.as_str())
+    }
+}

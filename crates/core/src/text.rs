@@ -1,0 +1,41 @@
+//! Making other people's text safe to show.
+
+use std::borrow::Cow;
+
+/// `text` with everything that could steer a terminal or forge a log line written as an escape.
+///
+/// ```
+/// assert_eq!(agent_locus_core::printable("Zürich\u{1b}[2J\n"), r"Zürich\u{1b}[2J\n");
+/// ```
+pub fn printable(text: &str) -> Cow<'_, str> {
+    if !text.contains(steers_display) {
+        return Cow::Borrowed(text);
+    }
+    let mut shown = String::with_capacity(text.len() + 8);
+    for c in text.chars() {
+        if steers_display(c) {
+            shown.extend(c.escape_default());
+        } else {
+            shown.push(c);
+        }
+    }
+    Cow::Owned(shown)
+}
+
+/// Control characters, line and paragraph separators, and bidirectional marks.
+fn steers_display(c: char) -> bool {
+    c.is_control()
+        || matches!(c, '\u{61c}' | '\u{200e}' | '\u{200f}' | '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
+}
+
+/// A URL, well-formed or not, without the parts that may be secret: user, password, query and fragment.
+///
+/// ```
+/// assert_eq!(agent_locus_core::without_secrets("https://me:pw@example.com/a?key=1"), "https://example.com/a");
+/// ```
+pub fn without_secrets(url: &str) -> String {
+    let url = url.split(['?', '#']).next().unwrap_or_default();
+    let (scheme, rest) = url.split_at(url.find("://").map_or(0, |at| at + 3));
+    let authority = rest.split('/').next().unwrap_or_default();
+    format!("{scheme}{}", &rest[authority.rfind('@').map_or(0, |at| at + 1)..])
+}
