@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use sha2::{Digest as _, Sha256};
 use smol_str::SmolStr;
 
-use crate::{Binding, Digest, MinTrust, Protocol, SourceId, Target, without_secrets};
+use crate::{Binding, Digest, MinTrust, Protocol, SourceId, Target};
 
 /// An agent that a publisher lists. All of its text is the publisher's: see [`printable`](crate::printable).
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -219,15 +219,9 @@ pub struct Document {
 
 impl Document {
     /// The document that `url` served.
-    pub fn new(url: &str, body: Bytes) -> Self {
+    pub fn new(url: impl Into<String>, body: Bytes) -> Self {
         let sha256 = Sha256::digest(&body).into();
-        Self {
-            url: without_secrets(url),
-            sha256,
-            etag: None,
-            last_modified: None,
-            body: Some(body),
-        }
+        Self { url: url.into(), sha256, etag: None, last_modified: None, body: Some(body) }
     }
 }
 
