@@ -77,7 +77,8 @@ impl Holds {
             .0
             .iter()
             .filter(|(place, _)| place.as_deref().is_none_or(|place| places.contains(&place)))
-            .filter_map(|(_, gate)| gate.send_if_modified(catches).then(|| gate.subscribe()))
+            .filter(|(_, gate)| gate.send_if_modified(catches))
+            .map(|(_, gate)| gate.subscribe())
             .collect();
         Wait { gates, delay }
     }
