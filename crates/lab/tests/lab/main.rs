@@ -9,5 +9,6 @@ mod hints;
 mod outage;
 mod publishing;
 mod records;
+mod stub_resolver;
 mod web;
 mod web_faults;
