@@ -1,1 +1,39 @@
-//! The cold path of agent-locus: DNS, guarded fetches and a source per convention.
+//! The cold path of agent-locus: one DNS client, one guarded fetcher, and a source per convention.
+//!
+//! A process has one [`Transport`]. Each tenant has a [`Network`] on it, which holds that tenant's
+//! address policy, and [`default_sources`] that look through that network. No answer is kept here:
+//! a source says how long its answer stays fresh, and caching is left to its caller.
+//!
+//! ```no_run
+//! use std::{sync::Arc, time::Duration};
+//!
+//! use agent_locus_core::{AddressPolicy, Clock, Request, SystemClock, store::Shelf};
+//! use agent_locus_search::{Network, NetworkSettings, Transport, default_sources};
+//!
+//! # async fn example(shelf: Arc<dyn Shelf>) -> Result<(), Box<dyn std::error::Error>> {
+//! let transport = Transport::new(NetworkSettings::default())?;
+//! let network = Network::new(&transport, AddressPolicy::default(), shelf);
+//!
+//! let request = Request::new("example.com".parse()?, SystemClock.now(), Duration::from_secs(10));
+//! for source in default_sources(&network) {
+//!     println!("{}: {:?}", source.id(), source.look_up(&request).await);
+//! }
+//! # Ok(())
+//! # }
+//! ```
+
+mod dial;
+mod dns;
+mod fetch;
+mod inspect;
+mod memo;
+mod network;
+mod quota;
+mod sources;
+mod transport;
+mod walk;
+
+pub use inspect::inspect;
+pub use network::Network;
+pub use sources::{Inspection, default_sources};
+pub use transport::{NetworkSettings, SetupError, Transport};

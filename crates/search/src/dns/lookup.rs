@@ -1,0 +1,128 @@
+//! What DNS says about one name and type, when it says anything.
+
+use std::fmt;
+use std::net::IpAddr;
+use std::time::Duration;
+
+use hickory_resolver::proto::rr::rdata::TXT;
+use hickory_resolver::proto::rr::rdata::svcb::SVCB;
+use hickory_resolver::proto::rr::{Name, Record};
+
+const MAX_TARGETS: usize = 16;
+
+/// Records, or their definite absence. A failure is neither.
+#[derive(Clone, Debug)]
+pub(crate) enum Lookup<T> {
+    Found(Records<T>),
+    Absent { ttl: Duration, name_exists: bool },
+}
+
+/// The records of one name and type: at least one.
+#[derive(Clone, Debug)]
+pub(crate) struct Records<T> {
+    /// The name at the end of any CNAME chain.
+    pub(crate) owner: String,
+    /// Sorted by their bytes, so that nothing can depend on the order that they came in. That puts
+    /// SVCB records in order of priority.
+    pub(crate) data: Vec<T>,
+    /// The smallest on the way here.
+    pub(crate) ttl: Duration,
+}
+
+impl<T> Lookup<T> {
+    /// The records as their own type.
+    pub(crate) fn select<U>(self, typed: impl Fn(T) -> Option<U>) -> Lookup<U> {
+        match self {
+            Self::Found(Records { owner, data, ttl }) => {
+                let data = data.into_iter().filter_map(typed).collect();
+                Lookup::Found(Records { owner, data, ttl })
+            }
+            Self::Absent { ttl, name_exists } => Lookup::Absent { ttl, name_exists },
+        }
+    }
+
+    /// The records, if any, and how long that holds.
+    pub(crate) fn into_parts(self) -> (Vec<T>, Duration) {
+        match self {
+            Self::Found(records) => (records.data, records.ttl),
+            Self::Absent { ttl, .. } => (Vec::new(), ttl),
+        }
+    }
+}
+
+impl<T> fmt::Display for Lookup<T> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Found(Records { data, ttl, .. }) => {
+                write!(f, "{} found, for {ttl:?}", data.len())
+            }
+            Self::Absent { ttl, name_exists: true } => write!(f, "no such record, for {ttl:?}"),
+            Self::Absent { ttl, name_exists: false } => write!(f, "no such name, for {ttl:?}"),
+        }
+    }
+}
+
+impl Records<SVCB> {
+    /// The host that `binding` names: its owner, if it says `.`.
+    pub(crate) fn target_of(&self, binding: &SVCB) -> String {
+        match binding.target_name.is_root() {
+            true => self.owner.clone(),
+            false => spelling(&binding.target_name),
+        }
+    }
+
+    /// The targets' addresses among `additionals`. A domain speaks only for its own hosts.
+    pub(crate) fn target_addresses(
+        &self,
+        additionals: &[Record],
+        domain: &str,
+    ) -> Vec<(String, Records<IpAddr>)> {
+        let is_within = |name: &str| {
+            name.strip_suffix(domain).is_some_and(|rest| rest.is_empty() || rest.ends_with('.'))
+        };
+        let addresses_of = |host: String| {
+            let own = additionals.iter().filter(|record| spelling(&record.name) == host);
+            let (mut data, ttls): (Vec<_>, Vec<_>) =
+                own.filter_map(|it| Some((it.data.ip_addr()?, lifetime(it.ttl)))).unzip();
+            data.sort();
+            // A resolver adds only what it has at hand, and IPv6 alone may be of no use here.
+            data.first().filter(|address| address.is_ipv4())?;
+            Some((host.clone(), Records { owner: host, data, ttl: ttls.into_iter().min()? }))
+        };
+        let targets = self.data.iter().take(MAX_TARGETS).map(|binding| self.target_of(binding));
+        let trusted = targets.filter(|host| is_within(&self.owner) && is_within(host));
+        trusted.filter_map(addresses_of).collect()
+    }
+}
+
+/// The strings of one TXT record.
+#[derive(Clone, Debug)]
+pub(crate) struct Txt(pub(crate) Vec<Vec<u8>>);
+
+impl Txt {
+    /// The strings as one text. A character may be split between two of them.
+    pub(crate) fn joined(&self) -> Vec<u8> {
+        self.0.concat()
+    }
+}
+
+impl From<TXT> for Txt {
+    fn from(record: TXT) -> Self {
+        Self(record.txt_data.into_iter().map(Vec::from).collect())
+    }
+}
+
+/// `name` in lower case, without its final dot.
+pub(crate) fn spelling(name: &Name) -> String {
+    name.to_lowercase().to_ascii().trim_end_matches('.').to_owned()
+}
+
+/// The fully qualified name, or `None` if it is too long to exist.
+pub(super) fn qualified(name: &str) -> Option<Name> {
+    Name::from_labels(name.split('.').map(str::as_bytes)).ok()
+}
+
+/// A TTL with its top bit set counts as zero (RFC 2181, section 8).
+pub(super) fn lifetime(ttl: u32) -> Duration {
+    Duration::from_secs(if ttl.cast_signed() < 0 { 0 } else { ttl.into() })
+}

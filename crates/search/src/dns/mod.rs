@@ -1,0 +1,20 @@
+//! The one DNS client.
+//!
+//! hickory reads and writes the messages, but its connection pool does not carry them. The pool
+//! merges equal questions whatever their options, drops the options of negative replies, opens a
+//! socket for each retransmission, and waits out a reply that it cannot parse as if none had come.
+
+mod addresses;
+mod exchange;
+mod hint;
+mod last_good;
+mod lookup;
+mod resolver;
+mod servers;
+mod system;
+
+pub(crate) use addresses::Addresses;
+pub(crate) use hint::WireHint;
+pub(crate) use lookup::{Lookup, Records, Txt, spelling};
+pub(crate) use resolver::{Reply, Resolver};
+pub(crate) use servers::Servers;

@@ -1,0 +1,111 @@
+//! Keeps an origin that speaks HTTP/2 to one connection.
+//!
+//! Left alone, hyper dials once for every request that finds its pool empty. Here an origin starts
+//! with the few turns that suit HTTP/1.1, and only one of them dials. If TLS settles on HTTP/2, the
+//! other dials are called off and the waiting requests are let in, without a round trip being lost.
+
+use std::sync::Arc;
+use std::task::{Context, Poll};
+use std::time::Duration;
+
+use agent_locus_core::{Problem, ProblemKind};
+use futures_util::future::BoxFuture;
+use hyper_util::client::legacy::connect::Connection;
+use tokio::sync::{Mutex, Semaphore};
+use tokio::time::{Instant, sleep, timeout};
+use tower::{BoxError, Service};
+
+use super::failure::explain;
+
+pub(super) const HTTP1_TURNS: usize = 4;
+const HTTP2_TURNS: usize = 128;
+const CONNECT_TIMEOUT: Duration = Duration::from_secs(5);
+/// Ample time for a new connection to reach the pool, where waiting requests pick it up.
+const HANDOVER: Duration = Duration::from_millis(100);
+
+/// A dial that was not made, because a connection had just come up. hyper ignores this once the
+/// request has that connection; otherwise the request is to be sent again.
+#[derive(Debug, thiserror::Error)]
+#[error("another connection has just been made")]
+pub(super) struct CalledOff;
+
+pub(super) struct Gate {
+    /// One for each request in flight.
+    pub(super) turns: Semaphore,
+    history: Mutex<History>,
+}
+
+#[derive(Default)]
+struct History {
+    speaks_http1: bool,
+    last_http2: Option<Instant>,
+    last_failure: Option<(Instant, Problem)>,
+}
+
+impl Gate {
+    pub(super) fn new() -> Self {
+        Self { turns: Semaphore::new(HTTP1_TURNS), history: Mutex::default() }
+    }
+
+    async fn admit<C: Connection>(
+        &self,
+        dial: impl Future<Output = Result<C, BoxError>>,
+    ) -> Result<C, BoxError> {
+        let asked = Instant::now();
+        let mut history = self.history.lock().await;
+        if history.speaks_http1 {
+            drop(history);
+            return Ok(in_time(dial).await?);
+        }
+        if history.last_http2.is_some_and(|made| asked < made + HANDOVER) {
+            drop(history);
+            sleep(HANDOVER).await;
+            return Err(CalledOff.into());
+        }
+        if let Some((_, problem)) = history.last_failure.as_ref().filter(|it| asked < it.0) {
+            return Err(problem.clone().into());
+        }
+
+        let connection = in_time(dial).await.inspect_err(|problem| {
+            history.last_failure = Some((Instant::now(), problem.clone()))
+        })?;
+        if !connection.connected().is_negotiated_h2() {
+            history.speaks_http1 = true;
+        } else if history.last_http2.replace(Instant::now()).is_none() {
+            self.turns.add_permits(HTTP2_TURNS - HTTP1_TURNS);
+        }
+        Ok(connection)
+    }
+}
+
+async fn in_time<C>(dial: impl Future<Output = Result<C, BoxError>>) -> Result<C, Problem> {
+    timeout(CONNECT_TIMEOUT, dial)
+        .await
+        .map_err(|_| Problem::new(ProblemKind::Timeout, "no connection was made in time"))?
+        .map_err(|error| explain("cannot connect", &*error))
+}
+
+/// reqwest's connector behind a [`Gate`].
+#[derive(Clone)]
+pub(super) struct Gated<S> {
+    pub(super) connector: S,
+    pub(super) gate: Arc<Gate>,
+}
+
+impl<S, Destination> Service<Destination> for Gated<S>
+where
+    S: Service<Destination, Error = BoxError, Response: Connection + Send, Future: Send + 'static>,
+{
+    type Response = S::Response;
+    type Error = BoxError;
+    type Future = BoxFuture<'static, Result<S::Response, BoxError>>;
+
+    fn poll_ready(&mut self, context: &mut Context<'_>) -> Poll<Result<(), BoxError>> {
+        self.connector.poll_ready(context)
+    }
+
+    fn call(&mut self, destination: Destination) -> Self::Future {
+        let (gate, dial) = (self.gate.clone(), self.connector.call(destination));
+        Box::pin(async move { gate.admit(dial).await })
+    }
+}

@@ -1,0 +1,48 @@
+//! Why a fetch failed, in words.
+
+use std::error::Error;
+use std::iter::successors;
+
+use agent_locus_core::{Problem, ProblemKind};
+use http::StatusCode;
+
+#[derive(Clone, Debug)]
+pub(crate) struct Failure {
+    pub(crate) problem: Problem,
+    /// The status, if that is what was wrong.
+    pub(crate) status: Option<StatusCode>,
+}
+
+impl Failure {
+    pub(super) fn status(status: StatusCode, remark: &str) -> Self {
+        let message = format!("the server answered {status}{remark}");
+        Self { problem: Problem::new(ProblemKind::Http, message), status: Some(status) }
+    }
+
+    /// Whether the server turned the request down, and would do so again.
+    pub(crate) fn is_rejection(&self) -> bool {
+        self.status.is_some_and(|it| it.is_client_error() && !matches!(it.as_u16(), 408 | 429))
+    }
+
+    pub(crate) fn wants_credentials(&self) -> bool {
+        matches!(self.status, Some(StatusCode::UNAUTHORIZED | StatusCode::FORBIDDEN))
+    }
+}
+
+impl From<Problem> for Failure {
+    fn from(problem: Problem) -> Self {
+        Self { problem, status: None }
+    }
+}
+
+/// The outer errors say only that a request failed, and may quote a URL with its query string.
+pub(super) fn explain(what_failed: &str, error: &(dyn Error + 'static)) -> Problem {
+    let root = root_cause(error);
+    root.downcast_ref()
+        .cloned()
+        .unwrap_or_else(|| Problem::new(ProblemKind::Unreachable, format!("{what_failed}: {root}")))
+}
+
+pub(super) fn root_cause<'e>(error: &'e (dyn Error + 'static)) -> &'e (dyn Error + 'static) {
+    successors(Some(error), |&error| error.source()).last().unwrap_or(error)
+}

@@ -1,0 +1,179 @@
+//! One GET, with the address policy applied to every hop.
+
+use std::time::Duration;
+
+use agent_locus_core::{Document, Freshness, Problem, ProblemKind, without_secrets};
+use bytes::Bytes;
+use futures_util::future::join;
+use http::header::{
+    ACCEPT, CACHE_CONTROL, CONTENT_TYPE, ETAG, IF_MODIFIED_SINCE, IF_NONE_MATCH, LAST_MODIFIED,
+    LOCATION,
+};
+use http::{HeaderMap, HeaderName, HeaderValue, StatusCode};
+use tokio::time::{Instant, timeout};
+use url::Url;
+
+use super::origins::{Origin, Route};
+use super::{ByteBudget, Failure, Fetched, Page, Rules, body, freshness};
+use crate::dns::Lookup;
+use crate::network::Tenant;
+
+const NOT_FOUND_FOR: Duration = Duration::from_secs(3600);
+const MAX_VALIDATOR_BYTES: usize = 256;
+const MAX_SKIPPED_BODY_BYTES: u64 = 16 << 10;
+const UNLIMITED: Freshness = Freshness::ttl(Duration::MAX);
+
+pub(crate) struct Get<'a> {
+    pub(crate) url: &'a Url,
+    /// What the document is to be called.
+    pub(crate) document_url: String,
+    pub(crate) rules: Rules,
+    /// What the URL served before, to ask whether that has changed.
+    pub(crate) previous: Option<&'a Document>,
+    pub(crate) past_caches: bool,
+    /// The earliest moment from which a cached address will do.
+    pub(crate) addresses_since: Option<Instant>,
+    pub(crate) bytes: &'a ByteBudget,
+}
+
+/// A response. Only a success has its body.
+struct Hop {
+    status: StatusCode,
+    headers: HeaderMap,
+    body: Bytes,
+}
+
+pub(crate) async fn get(tenant: &Tenant, get: &Get<'_>) -> Result<Fetched, Failure> {
+    let shown = without_secrets(get.url.as_str());
+    get.follow(tenant).await.map_err(|mut failure| {
+        // The policy's refusals name their URL themselves.
+        if !failure.problem.message.starts_with(&format!("{shown}: ")) {
+            failure.problem = failure.problem.about(shown);
+        }
+        failure
+    })
+}
+
+impl Get<'_> {
+    async fn follow(&self, tenant: &Tenant) -> Result<Fetched, Failure> {
+        let (mut url, mut redirects, mut by_redirects) = (self.url.clone(), 0, UNLIMITED);
+        loop {
+            // Validators mean nothing at another URL, and nothing without the bytes to reuse.
+            let previous = self.previous.filter(|it| redirects == 0 && it.body.is_some());
+            tenant.policy.check_url(&url)?;
+            let (lookup, builder) = join(
+                tenant.addresses.of(&url, self.addresses_since),
+                tenant.transport.tls.client_builder(),
+            )
+            .await;
+            let addresses = match lookup? {
+                Lookup::Found(found) => tenant.permitted(&url, &found.data)?,
+                Lookup::Absent { ttl, .. } => return Ok(Fetched::Absent(ttl)),
+            };
+            let route = Route { tenant: tenant.id, origin: url.origin(), addresses };
+            let origin = tenant.transport.origins.get(&route, builder?)?;
+            let hop = self.hop(tenant, &origin, &url, previous).await.inspect_err(|problem| {
+                if problem.kind == ProblemKind::Timeout {
+                    tenant.transport.origins.discard(&route);
+                }
+            })?;
+
+            let document = match (hop.status.as_u16(), previous) {
+                (200..=299, _) => Document::new(&self.document_url, hop.body.clone()),
+                (304, Some(previous)) => previous.clone(),
+                (404 | 410, _) => return Ok(Fetched::Absent(NOT_FOUND_FOR)),
+                (301..=303 | 307 | 308, _) => {
+                    url = self.destination(&url, &hop, redirects)?;
+                    by_redirects = by_redirects.and(freshness::of(&hop.headers, UNLIMITED));
+                    redirects += 1;
+                    continue;
+                }
+                _ => return Err(Failure::status(hop.status, "")),
+            };
+            let freshness = freshness::of(&hop.headers, Freshness::UNSTATED).and(by_redirects);
+            let may_validate = freshness.may_be_stored && redirects == 0;
+            return Ok(Fetched::Found(Box::new(hop.page(url, document, freshness, may_validate))));
+        }
+    }
+
+    async fn hop(
+        &self,
+        tenant: &Tenant,
+        origin: &Origin,
+        url: &Url,
+        previous: Option<&Document>,
+    ) -> Result<Hop, Problem> {
+        // In this order, a queue at one slow origin takes nothing from the others.
+        let _turn = origin.turn().await?;
+        let _request = tenant.http_requests.acquire().await?;
+        let exchange = async {
+            let mut response = origin.send(url, &self.headers(previous)).await?;
+            let (status, headers) = (response.status(), response.headers().clone());
+            let is_short = response.content_length().is_some_and(|it| it <= MAX_SKIPPED_BODY_BYTES);
+            let mut body = Bytes::new();
+            if status.is_success() {
+                body = body::read(&mut response, self.rules.max_bytes, self.bytes).await?;
+            } else if is_short {
+                // Reading an error page to its end leaves the connection fit for the next request.
+                while let Ok(Some(_)) = response.chunk().await {}
+            }
+            Ok(Hop { status, headers, body })
+        };
+        timeout(self.rules.timeout, exchange).await.map_err(|_| {
+            let message = format!("no whole response within {:?}", self.rules.timeout);
+            Problem::new(ProblemKind::Timeout, message)
+        })?
+    }
+
+    fn headers(&self, previous: Option<&Document>) -> HeaderMap {
+        let wanted = [
+            (ACCEPT, Some("application/json, */*;q=0.5")),
+            (CACHE_CONTROL, self.past_caches.then_some("no-cache")),
+            (IF_NONE_MATCH, previous.and_then(|it| it.etag.as_deref())),
+            (IF_MODIFIED_SINCE, previous.and_then(|it| it.last_modified.as_deref())),
+        ];
+        let present = |(name, value): (_, Option<&str>)| Some((name, value?.parse().ok()?));
+        wanted.into_iter().filter_map(present).collect::<HeaderMap<HeaderValue>>()
+    }
+
+    fn destination(&self, from: &Url, hop: &Hop, redirects: usize) -> Result<Url, Failure> {
+        let refuse = |remark| Failure::status(hop.status, remark);
+        match self.rules.max_redirects {
+            0 => Err(refuse(", and no redirect may be followed here")),
+            most if redirects == most => Err(refuse(", which is one redirect too many")),
+            _ => (hop.header(LOCATION).and_then(|location| from.join(location).ok()))
+                .ok_or_else(|| refuse(" without a usable Location")),
+        }
+    }
+}
+
+impl Hop {
+    fn header(&self, name: HeaderName) -> Option<&str> {
+        self.headers.get(name)?.to_str().ok()
+    }
+
+    fn page(
+        &self,
+        mut base: Url,
+        mut document: Document,
+        freshness: Freshness,
+        may_validate: bool,
+    ) -> Page {
+        for (name, kept) in
+            [(ETAG, &mut document.etag), (LAST_MODIFIED, &mut document.last_modified)]
+        {
+            let sent = self.header(name).filter(|value| value.len() <= MAX_VALIDATOR_BYTES);
+            *kept = sent.map(Into::into).or(kept.take()).filter(|_| may_validate);
+        }
+        base.set_query(None);
+        let media_type = self.header(CONTENT_TYPE).unwrap_or_default().to_ascii_lowercase();
+        Page {
+            body: document.body.clone().unwrap_or_default(),
+            document,
+            base,
+            freshness,
+            is_unchanged: self.status == StatusCode::NOT_MODIFIED,
+            is_labelled_json: media_type.starts_with("application/json"),
+        }
+    }
+}

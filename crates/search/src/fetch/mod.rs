@@ -1,0 +1,69 @@
+//! The one guarded fetcher.
+
+mod body;
+mod connector;
+mod failure;
+mod freshness;
+mod get;
+mod origins;
+mod tls;
+
+use std::fmt;
+use std::time::Duration;
+
+use agent_locus_core::{Document, Freshness};
+pub(crate) use body::ByteBudget;
+use bytes::Bytes;
+pub(crate) use failure::Failure;
+pub(crate) use get::{Get, get};
+pub(crate) use origins::Origins;
+pub(crate) use tls::Tls;
+use url::Url;
+
+/// The limits on one fetch.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) struct Rules {
+    pub(crate) max_bytes: usize,
+    pub(crate) max_redirects: usize,
+    /// For each hop, from when its turn comes.
+    pub(crate) timeout: Duration,
+}
+
+impl Rules {
+    /// For cards and descriptors.
+    pub(crate) const DOCUMENT: Self =
+        Self { max_bytes: 1 << 20, max_redirects: 3, timeout: Duration::from_secs(8) };
+}
+
+/// A document, or its definite absence. A failure is neither.
+#[derive(Clone, Debug)]
+pub(crate) enum Fetched {
+    Found(Box<Page>),
+    Absent(Duration),
+}
+
+#[derive(Clone, Debug)]
+pub(crate) struct Page {
+    pub(crate) document: Document,
+    pub(crate) body: Bytes,
+    /// Where it was found after any redirects, for resolving the relative URLs in it.
+    pub(crate) base: Url,
+    pub(crate) freshness: Freshness,
+    /// Whether the server only confirmed the previous document.
+    pub(crate) is_unchanged: bool,
+    pub(crate) is_labelled_json: bool,
+}
+
+impl fmt::Display for Fetched {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Found(page) if page.is_unchanged => {
+                write!(f, "unchanged, for {:?}", page.freshness.ttl)
+            }
+            Self::Found(page) => {
+                write!(f, "{} bytes, for {:?}", page.body.len(), page.freshness.ttl)
+            }
+            Self::Absent(ttl) => write!(f, "nothing there, for {ttl:?}"),
+        }
+    }
+}

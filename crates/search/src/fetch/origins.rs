@@ -1,0 +1,109 @@
+//! A client for each origin in recent use. Dropping one closes its idle connections.
+
+use std::net::SocketAddr;
+use std::sync::Arc;
+use std::time::Duration;
+
+use agent_locus_core::Problem;
+use hashlink::LruCache;
+use http::HeaderMap;
+use parking_lot::Mutex;
+use reqwest::redirect::Policy;
+use tokio::sync::SemaphorePermit;
+use tower::layer::layer_fn;
+use url::{Host, Url};
+
+use super::connector::{CalledOff, Gate, Gated, HTTP1_TURNS};
+use super::failure::{explain, root_cause};
+use crate::transport::internal;
+
+const MAX_ORIGINS: usize = 64;
+const IDLE_TIMEOUT: Duration = Duration::from_secs(30);
+
+/// The addresses are part of it, so a client can only ever dial ones that were checked, and a host
+/// that has moved gets a new connection.
+#[derive(Clone, PartialEq, Eq, Hash)]
+pub(super) struct Route {
+    pub(super) tenant: u64,
+    pub(super) origin: url::Origin,
+    pub(super) addresses: Vec<SocketAddr>,
+}
+
+pub(crate) struct Origins(Mutex<LruCache<Route, Arc<Origin>>>);
+
+impl Default for Origins {
+    fn default() -> Self {
+        Self(Mutex::new(LruCache::new(MAX_ORIGINS)))
+    }
+}
+
+impl Origins {
+    /// The origin at the end of `route`, made with `builder` if it is not in recent use.
+    pub(super) fn get(
+        &self,
+        route: &Route,
+        builder: reqwest::ClientBuilder,
+    ) -> Result<Arc<Origin>, Problem> {
+        let mut origins = self.0.lock();
+        if let Some(origin) = origins.get(route) {
+            return Ok(origin.clone());
+        }
+        let origin = Arc::new(Origin::new(route, builder)?);
+        origins.insert(route.clone(), origin.clone());
+        Ok(origin)
+    }
+
+    /// Makes the next request start on a new connection.
+    pub(super) fn discard(&self, route: &Route) {
+        self.0.lock().remove(route);
+    }
+}
+
+pub(super) struct Origin {
+    client: reqwest::Client,
+    gate: Arc<Gate>,
+    /// reqwest resolves no IP literal, so the port to dial there has to go in the URL.
+    literal_port: Option<u16>,
+}
+
+impl Origin {
+    fn new(route: &Route, builder: reqwest::ClientBuilder) -> Result<Self, Problem> {
+        let (builder, literal_port) = match &route.origin {
+            url::Origin::Tuple(_, Host::Domain(host), _) => {
+                (builder.resolve_to_addrs(host, &route.addresses), None)
+            }
+            _ => (builder, route.addresses.first().map(SocketAddr::port)),
+        };
+        let gate = Arc::new(Gate::new());
+        let shared = gate.clone();
+        let client = builder
+            .redirect(Policy::none())
+            .pool_max_idle_per_host(HTTP1_TURNS)
+            .pool_idle_timeout(IDLE_TIMEOUT)
+            .connector_layer(layer_fn(move |connector| Gated { connector, gate: shared.clone() }))
+            .build()
+            .map_err(internal)?;
+        Ok(Self { client, gate, literal_port })
+    }
+
+    pub(super) async fn turn(&self) -> Result<SemaphorePermit<'_>, Problem> {
+        self.gate.turns.acquire().await.map_err(internal)
+    }
+
+    pub(super) async fn send(
+        &self,
+        url: &Url,
+        headers: &HeaderMap,
+    ) -> Result<reqwest::Response, Problem> {
+        let mut url = url.clone();
+        if self.literal_port.is_some() {
+            url.set_port(self.literal_port).map_err(|()| internal("the URL takes no port"))?;
+        }
+        loop {
+            match self.client.get(url.clone()).headers(headers.clone()).send().await {
+                Err(error) if root_cause(&error).is::<CalledOff>() => {}
+                sent => return sent.map_err(|it| explain("the request failed", &it.without_url())),
+            }
+        }
+    }
+}

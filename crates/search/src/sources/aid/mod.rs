@@ -1,0 +1,65 @@
+//! `aid`: the TXT record at `_agent.{domain}`, and `aid-web`, its well-known fallback.
+
+mod follow;
+pub(crate) mod record;
+mod select;
+mod web;
+
+use agent_locus_core::{Answer, Domain, Freshness, Item, Listing, Request, Source, SourceId};
+use agent_locus_core::{Stage, Target, async_trait};
+pub(crate) use select::select;
+pub(super) use web::AidWeb;
+
+use super::not_a_domain;
+use crate::Network;
+use crate::dns::Txt;
+use crate::walk::Walk;
+
+const ID: SourceId = SourceId::new("aid");
+
+pub(super) struct Aid(pub(super) Network);
+
+#[async_trait]
+impl Source for Aid {
+    fn id(&self) -> SourceId {
+        ID
+    }
+
+    fn stage(&self) -> Stage {
+        Stage::Dns
+    }
+
+    fn carries_hints(&self) -> bool {
+        true
+    }
+
+    fn describe(&self, target: &Target) -> String {
+        format!("TXT _agent.{target}")
+    }
+
+    async fn look_up(&self, request: &Request) -> Answer {
+        let Some(domain) = request.target.domain() else { return not_a_domain() };
+        let walk = Walk::begin(&self.0, request);
+        let answer = read(&walk, domain).await;
+        walk.finish(answer)
+    }
+}
+
+async fn read(walk: &Walk<'_>, domain: &Domain) -> Answer {
+    let name = format!("_agent.{domain}");
+    let (records, ttl) = match walk.txt(&name).await {
+        Ok(lookup) => lookup.into_parts(),
+        Err(problem) => return Answer::failed(problem.about("ERR_DNS_LOOKUP_FAILED")),
+    };
+    let texts: Vec<_> = records.iter().map(Txt::joined).collect();
+    match select(&texts, walk.request.now) {
+        None => Answer::absent(ttl),
+        // The listing stands, so that the fallback is not asked in place of a broken record.
+        Some(Err(problem)) => {
+            Answer::new(Listing::Complete(ttl), vec![Item::new("", problem.about(name))])
+        }
+        Some(Ok(record)) => {
+            follow::answer(walk, &record, record.agent(domain.as_str()), Freshness::ttl(ttl)).await
+        }
+    }
+}

@@ -1,0 +1,128 @@
+//! Fetching descriptors, and holding them to their pins.
+
+use std::sync::Arc;
+
+use agent_locus_core::{Document, Freshness, Problem, ProblemKind, without_secrets};
+use base64::Engine;
+use base64::engine::general_purpose::URL_SAFE_NO_PAD;
+use url::Url;
+
+use super::descriptor::Descriptor;
+use super::service::{HTTPS_PORT, Service};
+use crate::fetch::{Failure, Fetched, Rules};
+use crate::memo::Memo;
+use crate::sources::a2a::locate::CARD_PATH;
+use crate::walk::Walk;
+
+/// What came of looking for a record's descriptor.
+#[derive(Clone)]
+pub(super) enum Evidence {
+    Read {
+        descriptor: Arc<Descriptor>,
+        served: Arc<Served>,
+        is_pinned: bool,
+    },
+    /// There is nothing to read, which deserves a note if the record said that there would be.
+    Lacking(Option<Problem>),
+    Unreachable(Problem),
+    /// It did not match its pin, and could not be fetched again to make sure.
+    Suspect(Problem),
+    Tampered(Problem),
+}
+
+pub(super) struct Served {
+    pub(super) document: Document,
+    pub(super) freshness: Freshness,
+    descriptor: Result<Arc<Descriptor>, Problem>,
+}
+
+/// `None` if there is definitely nothing at the URL.
+type Download = Result<Option<Arc<Served>>, Failure>;
+
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+enum Attempt {
+    First,
+    Confirming,
+}
+
+/// The descriptors of one walk. Each is fetched and parsed once, however many records name it.
+pub(super) struct Descriptors<'a> {
+    walk: &'a Walk<'a>,
+    downloads: Memo<(Url, Attempt), Download>,
+}
+
+impl<'a> Descriptors<'a> {
+    pub(super) fn new(walk: &'a Walk<'a>) -> Self {
+        Self { walk, downloads: Memo::default() }
+    }
+
+    /// The descriptor that a record names.
+    pub(super) async fn named(&self, url: &Url, pin: Option<&str>) -> Evidence {
+        let about_url = |problem: Problem| problem.about(without_secrets(url.as_str()));
+        let breaks_pin = |served: &Served| {
+            pin.is_some_and(|pin| pin != URL_SAFE_NO_PAD.encode(served.document.sha256))
+        };
+        let served = match self.download(url, Attempt::First).await {
+            // A cache on the way may just be behind the record.
+            Ok(Some(served)) if breaks_pin(&served) => {
+                match self.download(url, Attempt::Confirming).await {
+                    Ok(served) => served,
+                    Err(failure) => return Evidence::Suspect(failure.problem),
+                }
+            }
+            Ok(served) => served,
+            Err(failure) => return Evidence::Unreachable(failure.problem),
+        };
+        let Some(served) = served else {
+            let note = Problem::new(ProblemKind::Missing, "the descriptor is not there");
+            return Evidence::Lacking(Some(about_url(note)));
+        };
+        if breaks_pin(&served) {
+            let message = "the descriptor does not match the digest in its DNS record";
+            return Evidence::Tampered(about_url(Problem::new(ProblemKind::Tampered, message)));
+        }
+        match served.descriptor.clone() {
+            Ok(descriptor) => Evidence::Read { descriptor, served, is_pinned: pin.is_some() },
+            Err(problem) => Evidence::Lacking(Some(about_url(problem))),
+        }
+    }
+
+    /// The card at the well-known path of a service's host. Nothing has promised that there is one.
+    pub(super) async fn card_of(&self, service: &Service) -> Evidence {
+        let Ok(url) = Url::parse(&format!("https://{}{CARD_PATH}", service.host)) else {
+            return Evidence::Lacking(None);
+        };
+        match self.download(&url, Attempt::First).await {
+            Ok(Some(served)) => match served.descriptor.clone() {
+                Ok(descriptor) if descriptor.is_card() => {
+                    Evidence::Read { descriptor, served, is_pinned: false }
+                }
+                _ => Evidence::Lacking(None),
+            },
+            Ok(None) => Evidence::Lacking(None),
+            Err(failure) => {
+                // A host that serves its agent on another port need not listen on this one.
+                let is_closed =
+                    service.port != HTTPS_PORT && failure.problem.kind == ProblemKind::Unreachable;
+                match is_closed || failure.is_rejection() {
+                    true => Evidence::Lacking(None),
+                    false => Evidence::Unreachable(failure.problem),
+                }
+            }
+        }
+    }
+
+    async fn download(&self, url: &Url, attempt: Attempt) -> Download {
+        let download = async {
+            let fetched = match attempt {
+                Attempt::First => self.walk.fetch(url, Rules::DOCUMENT).await?,
+                Attempt::Confirming => self.walk.fetch_afresh(url, Rules::DOCUMENT).await?,
+            };
+            let Fetched::Found(page) = fetched else { return Ok(None) };
+            let descriptor = Descriptor::read(&page.body, &page.base).map(Arc::new);
+            let served = Served { document: page.document, freshness: page.freshness, descriptor };
+            Ok(Some(Arc::new(served)))
+        };
+        self.downloads.once((url.clone(), attempt), download).await
+    }
+}

@@ -1,0 +1,108 @@
+//! `dns-aid`: a TXT index of names, with SVCB records and a descriptor for each.
+
+mod aliases;
+mod companion;
+mod descriptor;
+mod evidence;
+mod index;
+mod names;
+mod params;
+mod profile;
+mod service;
+mod survey;
+mod tally;
+
+use std::collections::BTreeSet;
+use std::time::Duration;
+
+use agent_locus_core::async_trait;
+use agent_locus_core::{Answer, Finding, Item, Listing, Request, Source, SourceId, Stage, Target};
+use futures_util::future::join_all;
+use smol_str::SmolStr;
+
+use self::index::MAX_ENTRIES;
+use self::names::{Form, is_agent_name};
+use self::survey::Survey;
+use super::not_a_domain;
+use crate::Network;
+use crate::walk::Walk;
+
+/// For a name that DNS-AID cannot have.
+const NEVER_PUBLISHED: Finding = Finding::Absent(Duration::from_secs(3600));
+
+pub(super) struct DnsAid(pub(super) Network);
+
+#[async_trait]
+impl Source for DnsAid {
+    fn id(&self) -> SourceId {
+        SourceId::new("dns-aid")
+    }
+
+    fn stage(&self) -> Stage {
+        Stage::Dns
+    }
+
+    fn looks_up_names(&self) -> bool {
+        true
+    }
+
+    fn carries_hints(&self) -> bool {
+        true
+    }
+
+    fn describe(&self, target: &Target) -> String {
+        match target.domain().and_then(|domain| Form::of(domain.as_str())) {
+            Some(_) => format!("SVCB {target}"),
+            None => format!("TXT _index._agents.{target}"),
+        }
+    }
+
+    async fn look_up(&self, request: &Request) -> Answer {
+        let Some(target) = request.target.domain() else { return not_a_domain() };
+        let walk = Walk::begin(&self.0, request);
+        walk.expect_fetches();
+        let target = target.as_str();
+        let answer = match (Form::of(target), &request.items) {
+            (Some((form, name, domain)), _) => {
+                as_whole_answer(Survey::new(&walk, domain).find_as(name, form).await)
+            }
+            (None, Some(names)) => named(&Survey::new(&walk, target), names).await,
+            (None, None) => listed(&Survey::new(&walk, target)).await,
+        };
+        walk.finish(answer)
+    }
+}
+
+async fn listed(survey: &Survey<'_>) -> Answer {
+    let (index, ttl) = match survey.index().await {
+        Ok((Some(index), ttl)) => (index, *ttl),
+        Ok((None, ttl)) => return Answer::absent(*ttl),
+        Err(problem) => return Answer::failed(problem.clone()),
+    };
+    let finding = index.agents.iter().map(|(name, protocols)| survey.find(name, Some(protocols)));
+    let mut answer = Answer::new(Listing::Complete(ttl), join_all(finding).await);
+    answer.notes = index.notes.clone();
+    answer
+}
+
+async fn named(survey: &Survey<'_>, names: &[SmolStr]) -> Answer {
+    let names: BTreeSet<_> = names.iter().map(|name| name.to_lowercase()).collect();
+    let find = async |name: String| match is_agent_name(&name) {
+        true => survey.find(&name, None).await,
+        false => Item::new(name, NEVER_PUBLISHED),
+    };
+    Answer::new(Listing::Unread, join_all(names.into_iter().take(MAX_ENTRIES).map(find)).await)
+}
+
+/// For a target that names one agent.
+fn as_whole_answer(item: Item) -> Answer {
+    let ttl = match &item.finding {
+        Finding::Absent(ttl) => return Answer::absent(*ttl),
+        Finding::Failed { problem, partial: None } => return Answer::failed(problem.clone()),
+        Finding::Found(_, freshness) | Finding::Failed { partial: Some((_, freshness)), .. } => {
+            freshness.ttl
+        }
+        Finding::Refused { ttl, .. } => *ttl,
+    };
+    Answer::new(Listing::Complete(ttl), vec![item])
+}

@@ -1,0 +1,112 @@
+//! DNS-AID's private SVCB keys.
+
+use std::ops::RangeInclusive;
+
+use agent_locus_core::{Problem, Protocol};
+use smol_str::SmolStr;
+use url::Url;
+
+use super::names::protocol;
+use crate::sources::malformed;
+
+pub(super) const PRIVATE_KEYS: RangeInclusive<u16> = CAP..=WELL_KNOWN;
+const CAP: u16 = 65400;
+const CAP_SHA256: u16 = 65401;
+const BAP: u16 = 65402;
+const POLICY: u16 = 65403;
+const REALM: u16 = 65404;
+const CONNECT_CLASS: u16 = 65406;
+const WELL_KNOWN: u16 = 65409;
+
+const MAX_VALUE_CHARS: usize = 2048;
+const MAX_WELL_KNOWN_CHARS: usize = 128;
+const DIGEST_CHARS: usize = 43;
+
+#[derive(Clone, Debug, Default)]
+pub(super) struct Params {
+    cap: Option<Url>,
+    well_known_path: Option<String>,
+    /// The descriptor's SHA-256, in unpadded base64url.
+    pub(super) pin: Option<SmolStr>,
+    pub(super) protocol: Option<Protocol>,
+    pub(super) protocol_version: Option<SmolStr>,
+    pub(super) policy: Option<SmolStr>,
+    pub(super) realm: Option<SmolStr>,
+}
+
+impl Params {
+    /// One invalid value spoils them all: an agent without its realm or pin is a different agent.
+    pub(super) fn read(values: &[(u16, Vec<u8>)]) -> Result<Self, Problem> {
+        let mut params = Self::default();
+        for (key, value) in values.iter().filter(|(_, value)| !value.is_empty()) {
+            (str::from_utf8(value).ok())
+                .filter(|value| is_clean(value))
+                .and_then(|value| params.set(*key, value))
+                .ok_or_else(|| malformed(format!("the value of key{key} is invalid")))?;
+        }
+        Ok(params)
+    }
+
+    /// Where the descriptor of an agent on `host` is. The record's port plays no part.
+    pub(super) fn descriptor_url(&self, host: &str) -> Option<Url> {
+        let well_known =
+            || format!("https://{host}{}", self.well_known_path.as_ref()?).parse().ok();
+        self.cap.clone().or_else(well_known)
+    }
+
+    /// `None` if the value is invalid.
+    fn set(&mut self, key: u16, value: &str) -> Option<()> {
+        match key {
+            // It may also be a URN or a JSON reference, which cannot be fetched.
+            CAP => self.cap = Url::parse(value).ok().filter(|url| url.scheme() == "https"),
+            CAP_SHA256 => {
+                let is_digest = value.len() == DIGEST_CHARS && is_made_of(value, "-_");
+                self.pin = Some(is_digest.then_some(value)?.into());
+            }
+            BAP => {
+                let (name, version) = agent_protocol(value)?;
+                self.protocol = protocol(name);
+                self.protocol_version = self.protocol.as_ref().and(version).map(Into::into);
+            }
+            POLICY => self.policy = Some(value.into()),
+            REALM => self.realm = Some(value.into()),
+            CONNECT_CLASS => {
+                let is_it = |class: &&str| class.eq_ignore_ascii_case(value.trim());
+                ["direct", "lattice", "apphub-psc"].into_iter().find(is_it)?;
+            }
+            WELL_KNOWN => self.well_known_path = Some(well_known_path(value)?),
+            _ => {}
+        }
+        Some(())
+    }
+}
+
+fn is_clean(value: &str) -> bool {
+    value.chars().count() <= MAX_VALUE_CHARS
+        && !value.contains(|c: char| c.is_control() || c == '"' || c == '\\')
+}
+
+/// Whether `text` is one or more ASCII letters, digits and `marks`.
+pub(super) fn is_made_of(text: &str, marks: &str) -> bool {
+    !text.is_empty() && text.chars().all(|c| c.is_ascii_alphanumeric() || marks.contains(c))
+}
+
+/// `mcp` or `a2a=1.1`; or the first of an older draft's list, `mcp/1,a2a/1`.
+fn agent_protocol(value: &str) -> Option<(&str, Option<&str>)> {
+    let first = value.split(',').next()?.trim();
+    let (name, version) =
+        first.split_once(['=', '/']).map_or((first, None), |(name, rest)| (name, Some(rest)));
+    let is_version = |version: &str| version.len() <= 64 && is_made_of(version, "._-");
+    (is_made_of(name, "") && version.is_none_or(is_version)).then_some((name, version))
+}
+
+/// A suffix for `/.well-known/`, or a whole path.
+fn well_known_path(value: &str) -> Option<String> {
+    let is_segment = |segment: &str| is_made_of(segment, "._-") && !segment.contains("..");
+    let (is_valid, path) = match value.strip_prefix('/') {
+        Some(segments) => (segments.split('/').all(is_segment), value.to_owned()),
+        None => (is_segment(value), format!("/.well-known/{value}")),
+    };
+    let names_something = value.contains(|c: char| c.is_ascii_alphanumeric());
+    (is_valid && names_something && value.len() <= MAX_WELL_KNOWN_CHARS).then_some(path)
+}

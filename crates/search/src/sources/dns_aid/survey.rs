@@ -1,0 +1,207 @@
+//! Looking up the agents of one domain, each beside the others.
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+use std::time::Duration;
+
+use agent_locus_core::{Item, Problem, ProblemKind, Protocol};
+use futures_util::FutureExt;
+use futures_util::future::{join, join_all};
+use tokio::sync::OnceCell;
+
+use super::aliases::{self, Destination, Services, skipping};
+use super::companion::Companion;
+use super::evidence::{Descriptors, Evidence};
+use super::index::Index;
+use super::names::{Form, PROTOCOLS};
+use super::params::Params;
+use super::tally::{Offer, Tally};
+use crate::dns::Lookup;
+use crate::walk::Walk;
+
+/// The index if there is one, and how long that holds.
+type IndexLookup = Result<(Option<Index>, Duration), Problem>;
+/// The companion records, and their TTL if there are any.
+type CompanionLookup = Result<(Arc<Companion>, Option<Duration>), Problem>;
+
+pub(super) struct Survey<'a> {
+    walk: &'a Walk<'a>,
+    domain: &'a str,
+    index: OnceCell<IndexLookup>,
+    descriptors: Descriptors<'a>,
+}
+
+impl<'a> Survey<'a> {
+    pub(super) fn new(walk: &'a Walk<'a>, domain: &'a str) -> Self {
+        Self { walk, domain, index: OnceCell::new(), descriptors: Descriptors::new(walk) }
+    }
+
+    pub(super) async fn index(&self) -> &IndexLookup {
+        let read = async || {
+            let name = format!("_index._agents.{}", self.domain);
+            let (records, ttl) = self.walk.txt(&name).await?.into_parts();
+            Ok((Index::read(&records), ttl))
+        };
+        self.index.get_or_init(read).await
+    }
+
+    /// The agent `name`, wherever it is. `listed` has its protocols if it came from the index.
+    pub(super) async fn find(&self, name: &str, listed: Option<&BTreeSet<Protocol>>) -> Item {
+        let mut tally = Tally::new(name);
+        let legacy = PROTOCOLS.into_iter().filter(|it| listed.is_none_or(|all| all.contains(it)));
+        let fallbacks = [Form::Walkable].into_iter().chain(legacy.map(Form::Legacy)).collect();
+        let is_published = self.visit(name, vec![vec![Form::Flat], fallbacks], &mut tally).await;
+        if listed.is_some() && !is_published {
+            let message =
+                format!("the index lists {name}, but {name}.{} has no record", self.domain);
+            tally.note(Problem::new(ProblemKind::Missing, message));
+        }
+        tally.into_item()
+    }
+
+    /// The agent `name`, under that one form of its name.
+    pub(super) async fn find_as(&self, name: &str, form: Form) -> Item {
+        let mut tally = Tally::new(name);
+        self.visit(name, vec![vec![form]], &mut tally).await;
+        tally.into_item()
+    }
+
+    /// Asks for each round's names together, until a round has records. False if it is certain that
+    /// none has.
+    async fn visit(&self, name: &str, rounds: Vec<Vec<Form>>, tally: &mut Tally<'_>) -> bool {
+        let mut absent_for = Duration::MAX;
+        'rounds: for forms in rounds {
+            let follow = async |form: &Form| {
+                aliases::follow(self.walk, &form.owner(name, self.domain), self.domain).await
+            };
+            let destinations = join_all(forms.iter().map(follow)).await;
+            let mut is_settled = false;
+            for (form, destination) in forms.iter().zip(destinations) {
+                match destination {
+                    Ok(Destination::Nothing(ttl)) => {
+                        absent_for = absent_for.min(ttl);
+                        continue;
+                    }
+                    Ok(Destination::Withdrawn(ttl)) if !is_settled => {
+                        absent_for = absent_for.min(ttl);
+                        break 'rounds;
+                    }
+                    Ok(Destination::Withdrawn(_)) => {}
+                    Ok(Destination::Services(services)) => {
+                        self.describe(name, form, services, tally).await;
+                    }
+                    Err(problem) => tally.fail(problem),
+                }
+                is_settled = true;
+                // Only legacy names add up, each being for one protocol.
+                if !matches!(form, Form::Legacy(_)) {
+                    break;
+                }
+            }
+            if is_settled {
+                return true;
+            }
+        }
+        tally.limit(absent_for);
+        false
+    }
+
+    async fn describe(&self, name: &str, form: &Form, services: Services, tally: &mut Tally<'_>) {
+        let Services { owner, usable, skipped, ttl } = services;
+        tally.limit(ttl);
+        tally.skip(skipped);
+
+        // TXT is asked beside the descriptors, unless it may be what says where they are.
+        let txt = self.companion(&owner).shared();
+        let mut offers = Vec::new();
+        for service in usable {
+            let params = match &service.params {
+                Some(params) => Ok(params.clone()),
+                None => (txt.clone().await)
+                    .map_or(Ok(Params::default()), |(it, _)| Params::read(&it.demoted)),
+            };
+            let Ok(params) = params.map_err(|why| tally.skip([skipping(&owner, why)])) else {
+                continue;
+            };
+            let protocols = match params.protocol.clone().or(service.alpn.clone()) {
+                Some(protocol) => vec![protocol],
+                None => self.implied_protocols(name, form, tally).await,
+            };
+            offers.extend(protocols.into_iter().map(|protocol| Offer {
+                service: service.clone(),
+                protocol,
+                params: params.clone(),
+            }));
+        }
+
+        let agents = by_agent(&offers);
+        let gathering = join_all(agents.iter().map(|offers| self.gather(offers)));
+        let (agents, txt) = join(gathering, txt).await;
+        let (companion, ttl) = txt.map_err(|problem| tally.fail(problem)).unwrap_or_default();
+        tally.limit(ttl.unwrap_or(Duration::MAX));
+        for offers in agents {
+            tally.add(form, &offers, &companion.profile);
+        }
+    }
+
+    async fn companion(&self, owner: &str) -> CompanionLookup {
+        Ok(match self.walk.txt(owner).await? {
+            Lookup::Found(found) => (Arc::new(Companion::read(&found.data)), Some(found.ttl)),
+            // Most agents have none, and a zone's short negative TTL is no word on their lifetime.
+            Lookup::Absent { .. } => Default::default(),
+        })
+    }
+
+    /// The protocols of a record that names none: its legacy name's, or else the index's.
+    async fn implied_protocols(
+        &self,
+        name: &str,
+        form: &Form,
+        tally: &mut Tally<'_>,
+    ) -> Vec<Protocol> {
+        if let Form::Legacy(protocol) = form {
+            return vec![protocol.clone()];
+        }
+        match self.index().await {
+            Ok((index, ttl)) => {
+                tally.limit(*ttl);
+                let listed = index.as_ref().and_then(|index| index.agents.get(name));
+                listed.into_iter().flatten().cloned().collect()
+            }
+            Err(problem) => {
+                tally.fail(problem.clone());
+                Vec::new()
+            }
+        }
+    }
+
+    /// The evidence for each of one agent's offers. One with no descriptor shares the best one's.
+    async fn gather<'o>(&self, offers: &[&'o Offer]) -> Vec<(&'o Offer, Evidence)> {
+        let named_by = |offer: &'o Offer| {
+            Some((offer.params.descriptor_url(&offer.service.host)?, offer.params.pin.as_deref()))
+        };
+        let evidence = async |offer: &'o Offer| match named_by(offer)
+            .or_else(|| offers.iter().copied().find_map(named_by))
+        {
+            Some((url, pin)) => self.descriptors.named(&url, pin).await,
+            None if offer.protocol == Protocol::A2a => {
+                self.descriptors.card_of(&offer.service).await
+            }
+            None => Evidence::Lacking(None),
+        };
+        let all = join_all(offers.iter().copied().map(evidence).collect::<Vec<_>>()).await;
+        offers.iter().copied().zip(all).collect()
+    }
+}
+
+/// The offers of each agent, in the order that they had.
+fn by_agent(offers: &[Offer]) -> Vec<Vec<&Offer>> {
+    let mut agents: Vec<Vec<&Offer>> = Vec::new();
+    for offer in offers {
+        match agents.iter_mut().find(|known| known.iter().all(|it| it.is_same_agent(offer))) {
+            Some(known) => known.push(offer),
+            None => agents.push(vec![offer]),
+        }
+    }
+    agents
+}

@@ -1,0 +1,67 @@
+//! Tolerant reading of JSON: a field of the wrong type is a field that is not there.
+
+use std::borrow::Cow;
+
+use agent_locus_core::{Problem, ProblemKind};
+use serde_json::Value;
+use smol_str::SmolStr;
+
+use super::malformed;
+
+/// UTF-8, unless a byte order mark says UTF-16.
+pub(crate) fn decode(bytes: &[u8]) -> Cow<'_, str> {
+    encoding_rs::UTF_8.decode(bytes).0
+}
+
+pub(crate) fn looks_like_json(text: &str) -> bool {
+    text.trim_start().starts_with(['{', '['])
+}
+
+/// An object or an array. What does not even begin like one was never meant for us.
+pub(crate) fn parse(bytes: &[u8]) -> Result<Value, Problem> {
+    let text = decode(bytes);
+    if looks_like_json(&text) {
+        return serde_json::from_str(&text)
+            .map_err(|error| malformed(format!("bad JSON: {error}")));
+    }
+    let what = match text.trim_start().chars().next() {
+        None => "it is empty",
+        Some('<') => "it is HTML or XML, not JSON",
+        Some(_) => "it is not a JSON object",
+    };
+    Err(Problem::new(ProblemKind::NotAnAgent, what))
+}
+
+/// The field `name`, which is written in camelCase, or its snake_case twin.
+pub(super) fn field<'a>(object: &'a Value, name: &str) -> &'a Value {
+    let snake_case = || {
+        name.chars().fold(String::new(), |mut snake, c| {
+            snake.extend(c.is_ascii_uppercase().then_some('_'));
+            snake.push(c.to_ascii_lowercase());
+            snake
+        })
+    };
+    match &object[name] {
+        Value::Null => &object[snake_case()],
+        value => value,
+    }
+}
+
+/// A string that is not blank.
+pub(super) fn string(value: &Value) -> Option<&str> {
+    value.as_str().map(str::trim).filter(|text| !text.is_empty())
+}
+
+/// The first of the fields `names` that holds a string.
+pub(super) fn text<'a>(object: &'a Value, names: &[&str]) -> Option<&'a str> {
+    names.iter().find_map(|name| string(field(object, name)))
+}
+
+pub(super) fn list<'a>(object: &'a Value, name: &str) -> &'a [Value] {
+    field(object, name).as_array().map_or(&[], Vec::as_slice)
+}
+
+/// Each item itself if it is a string, and otherwise the first of its fields `names`.
+pub(super) fn labels(items: &[Value], names: &[&str]) -> impl Iterator<Item = SmolStr> {
+    items.iter().filter_map(|item| string(item).or_else(|| text(item, names))).map(Into::into)
+}

@@ -1,0 +1,79 @@
+//! What a process shares among its tenants.
+
+use std::fmt;
+use std::net::SocketAddr;
+use std::sync::Arc;
+
+use agent_locus_core::{Problem, ProblemKind};
+
+use crate::dns::Servers;
+use crate::fetch::{Origins, Tls};
+use crate::quota::Quota;
+
+// With the idle connections of `Origins`, these keep a process within 1,024 file descriptors.
+const MAX_DNS_SOCKETS: usize = 256;
+const MAX_HTTP_REQUESTS: usize = 256;
+
+/// Whom to ask and whom to trust. The default is the system's own choice of both.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct NetworkSettings {
+    /// The recursive DNS servers, in order of preference. Empty means the system's.
+    pub dns_servers: Vec<SocketAddr>,
+    /// PEM files of roots to trust beside the system's, which `SSL_CERT_FILE` can name.
+    pub root_certificates: Vec<Vec<u8>>,
+    /// The port to dial wherever a URL means 443, for test servers.
+    pub https_port: Option<u16>,
+}
+
+/// Why [`NetworkSettings`] cannot be used.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[non_exhaustive]
+pub enum SetupError {
+    /// An entry of [`NetworkSettings::root_certificates`] is not a PEM file of certificates.
+    #[error("a root certificate cannot be used: {0}")]
+    RootCertificate(String),
+}
+
+/// The DNS client, TLS configuration and limits that a process shares. Clones are the same transport.
+#[derive(Clone)]
+pub struct Transport {
+    pub(crate) servers: Arc<Servers>,
+    pub(crate) tls: Arc<Tls>,
+    pub(crate) origins: Arc<Origins>,
+    pub(crate) dns_sockets: Quota,
+    pub(crate) http_requests: Quota,
+    pub(crate) https_port: Option<u16>,
+}
+
+impl Transport {
+    /// Checks the settings. It needs no runtime and reads nothing: the system's DNS settings and
+    /// roots are loaded when they are first wanted.
+    pub fn new(settings: NetworkSettings) -> Result<Self, SetupError> {
+        Ok(Self {
+            servers: Arc::new(Servers::new(settings.dns_servers)),
+            tls: Arc::new(Tls::new(&settings.root_certificates)?),
+            origins: Arc::default(),
+            dns_sockets: Quota::new(MAX_DNS_SOCKETS),
+            http_requests: Quota::new(MAX_HTTP_REQUESTS),
+            https_port: settings.https_port,
+        })
+    }
+}
+
+impl fmt::Debug for Transport {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Transport").finish_non_exhaustive()
+    }
+}
+
+/// Runs `load`, which reads the system's files, where it holds up no async thread.
+pub(crate) async fn off_thread<T: Send + 'static>(
+    load: impl FnOnce() -> Result<T, Problem> + Send + 'static,
+) -> Result<T, Problem> {
+    tokio::task::spawn_blocking(load).await.map_err(internal)?
+}
+
+/// A fault that no publisher or setting should be able to cause.
+pub(crate) fn internal(cause: impl fmt::Display) -> Problem {
+    Problem::new(ProblemKind::Internal, cause.to_string())
+}

@@ -1,0 +1,173 @@
+//! One source's look at one target: the only way that a source reaches the network.
+
+use std::time::Duration;
+
+use agent_locus_core::{Agent, Answer, Document, Echo, Finding, Problem, ProblemKind};
+use agent_locus_core::{Request, Target, printable, without_secrets};
+use hickory_resolver::proto::rr::rdata::svcb::SVCB;
+use hickory_resolver::proto::rr::{RData, RecordType};
+use parking_lot::Mutex;
+use tokio::time::{Instant, timeout_at};
+use url::Url;
+
+use crate::Network;
+use crate::dns::{Lookup, Reply, Txt, WireHint};
+use crate::fetch::{self, ByteBudget, Failure, Fetched, Get, Rules};
+use crate::memo::Memo;
+use crate::network::Tenant;
+
+const MAX_BYTES_HELD: usize = 32 << 20;
+/// Keeps the deadline within what an `Instant` can hold.
+const MAX_BUDGET: Duration = Duration::from_secs(3600);
+
+/// Every probe ends by the request's deadline, so a source need not watch the time: whatever is
+/// unfinished by then comes back to it as a timeout.
+pub(crate) struct Walk<'a> {
+    pub(crate) request: &'a Request,
+    tenant: &'a Tenant,
+    deadline: Instant,
+    /// When a forced walk began. It trusts no address from before then.
+    forced_at: Option<Instant>,
+    hint: Result<Option<WireHint>, Problem>,
+    echo: Mutex<Option<Echo>>,
+    pages: Memo<(Url, Rules), Result<Fetched, Failure>>,
+    bytes: ByteBudget,
+}
+
+impl<'a> Walk<'a> {
+    pub(crate) fn begin(network: &'a Network, request: &'a Request) -> Self {
+        let now = Instant::now();
+        Self {
+            request,
+            tenant: &network.tenant,
+            deadline: now + request.budget.min(MAX_BUDGET),
+            forced_at: request.forced.then_some(now),
+            hint: request.hint.as_ref().map(WireHint::new).transpose(),
+            echo: Mutex::default(),
+            pages: Memo::default(),
+            bytes: ByteBudget::new(MAX_BYTES_HELD),
+        }
+    }
+
+    /// Completes `answer` with what the walk itself has learned.
+    pub(crate) fn finish(self, mut answer: Answer) -> Answer {
+        if let Some(forced_at) = self.forced_at {
+            let agents = answer.items.iter().flat_map(|item| callable(&item.finding));
+            for url in agents.flat_map(|agent| &agent.endpoints).filter_map(|it| it.parsed()) {
+                self.tenant.addresses.forget_before(&url, forced_at);
+            }
+        }
+        answer.notes.extend(self.hint.err());
+        answer.echo = self.echo.into_inner();
+        answer
+    }
+
+    /// Starts loading the TLS roots, so that they are there when DNS has answered.
+    pub(crate) fn expect_fetches(&self) {
+        self.tenant.transport.tls.preload();
+    }
+
+    /// The TXT records at `name`.
+    pub(crate) async fn txt(&self, name: &str) -> Result<Lookup<Txt>, Problem> {
+        let reply = self.ask(name, RecordType::TXT).await?;
+        Ok(reply.lookup.select(|data| match data {
+            RData::TXT(txt) => Some(Txt::from(txt)),
+            _ => None,
+        }))
+    }
+
+    /// The SVCB records at `name`; or its HTTPS records, if it exists and has none.
+    ///
+    /// Addresses that come with them are kept for targets within `domain`.
+    pub(crate) async fn svcb(&self, name: &str, domain: &str) -> Result<Lookup<SVCB>, Problem> {
+        let mut reply = self.ask(name, RecordType::SVCB).await?;
+        if let Lookup::Absent { name_exists: true, .. } = reply.lookup {
+            reply = self.ask(name, RecordType::HTTPS).await?;
+        }
+        let lookup = reply.lookup.select(|data| match data {
+            RData::SVCB(binding) => Some(binding),
+            RData::HTTPS(binding) => Some(binding.0),
+            _ => None,
+        });
+        if let Lookup::Found(records) = &lookup {
+            for (host, addresses) in records.target_addresses(&reply.additionals, domain) {
+                self.tenant.addresses.offer(&host, addresses, self.forced_at);
+            }
+        }
+        Ok(lookup)
+    }
+
+    async fn ask(&self, name: &str, record_type: RecordType) -> Result<Reply, Problem> {
+        let hint = self.hint.as_ref().ok().and_then(Option::as_ref);
+        let reply = self.tenant.resolver.ask(name, record_type, hint, Some(self.deadline)).await?;
+        if let Some(echo) = &reply.echo {
+            // Of several echoes the widest is reported, whichever came first.
+            let rank = |it: &Echo| (it.applied_selectors.len(), it.applied_selectors.clone());
+            let mut widest = self.echo.lock();
+            *widest = widest.take().into_iter().chain([echo.clone()]).max_by_key(rank);
+        }
+        Ok(reply)
+    }
+
+    /// The document at `url`, which is fetched once however often it is asked for.
+    pub(crate) async fn fetch(&self, url: &Url, rules: Rules) -> Result<Fetched, Failure> {
+        let get = self.get(url, rules, self.previous(url), self.request.forced);
+        self.pages.once((url.clone(), rules), Box::pin(get)).await
+    }
+
+    /// The document at `url` as its origin has it now: unconditionally, and past every cache.
+    pub(crate) async fn fetch_afresh(&self, url: &Url, rules: Rules) -> Result<Fetched, Failure> {
+        Box::pin(self.get(url, rules, None, true)).await
+    }
+
+    /// What `url` served for the previous answer.
+    pub(crate) fn previous(&self, url: &Url) -> Option<&Document> {
+        self.request.previous.get(&self.document_url(url))
+    }
+
+    /// A URL target's query string is a secret. That of a published URL is part of its name.
+    fn document_url(&self, url: &Url) -> String {
+        match self.request.target {
+            Target::Domain(_) => url.to_string(),
+            _ => without_secrets(url.as_str()),
+        }
+    }
+
+    async fn get(
+        &self,
+        url: &Url,
+        rules: Rules,
+        previous: Option<&Document>,
+        past_caches: bool,
+    ) -> Result<Fetched, Failure> {
+        let get = Get {
+            url,
+            document_url: self.document_url(url),
+            rules,
+            previous,
+            past_caches,
+            addresses_since: self.forced_at,
+            bytes: &self.bytes,
+        };
+        let (started, shown) = (Instant::now(), without_secrets(url.as_str()));
+        let fetched = timeout_at(self.deadline, fetch::get(self.tenant, &get)).await;
+        let fetched = fetched.unwrap_or_else(|_| Err(out_of_time().about(&shown).into()));
+        let elapsed_ms = started.elapsed().as_millis();
+        match &fetched {
+            Ok(fetched) => tracing::debug!(elapsed_ms, "GET {}: {fetched}", printable(&shown)),
+            Err(failure) => tracing::debug!(elapsed_ms, "GET {}", failure.problem.message),
+        }
+        fetched
+    }
+}
+
+pub(crate) fn out_of_time() -> Problem {
+    Problem::new(ProblemKind::Timeout, "no answer within the time allowed")
+}
+
+fn callable(finding: &Finding) -> &[Agent] {
+    match finding {
+        Finding::Found(agents, _) | Finding::Failed { partial: Some((agents, _)), .. } => agents,
+        _ => &[],
+    }
+}
