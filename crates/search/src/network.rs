@@ -34,6 +34,7 @@ impl Network {
             policy,
             addresses: Addresses::new(resolver.clone(), shelf),
             resolver,
+            busy_origins: transport.busy_origins.share(),
             http_requests: transport.http_requests.share(),
         };
         Self { tenant: Arc::new(tenant), http_client: Arc::default() }
@@ -70,6 +71,7 @@ pub(crate) struct Tenant {
     pub(crate) policy: AddressPolicy,
     pub(crate) resolver: Arc<Resolver>,
     pub(crate) addresses: Addresses,
+    pub(crate) busy_origins: Share,
     pub(crate) http_requests: Share,
 }
 

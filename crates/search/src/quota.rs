@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use agent_locus_core::Problem;
-use tokio::sync::{Semaphore, SemaphorePermit};
+use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 
 use crate::transport::internal;
 
@@ -20,20 +20,23 @@ impl Quota {
 
     /// Three quarters: nearly all for a tenant that is alone, and a quarter always left for others.
     pub(crate) fn share(&self) -> Share {
-        Share { own: Semaphore::new(self.size / 4 * 3), all: self.all.clone() }
+        Share { own: Arc::new(Semaphore::new(self.size / 4 * 3)), all: self.all.clone() }
     }
 }
 
+/// One unit of a tenant's share and one of the whole, until it is dropped.
+pub(crate) type Permit = [OwnedSemaphorePermit; 2];
+
 /// One tenant's part of a [`Quota`].
 pub(crate) struct Share {
-    own: Semaphore,
+    own: Arc<Semaphore>,
     all: Arc<Semaphore>,
 }
 
 impl Share {
     /// Waits for a turn. A tenant's backlog queues at its own share, out of the others' way.
-    pub(crate) async fn acquire(&self) -> Result<[SemaphorePermit<'_>; 2], Problem> {
-        let own = self.own.acquire().await.map_err(internal)?;
-        Ok([own, self.all.acquire().await.map_err(internal)?])
+    pub(crate) async fn acquire(&self) -> Result<Permit, Problem> {
+        let own = self.own.clone().acquire_owned().await.map_err(internal)?;
+        Ok([own, self.all.clone().acquire_owned().await.map_err(internal)?])
     }
 }

@@ -10,8 +10,10 @@ use crate::dns::Servers;
 use crate::fetch::{Origins, Tls};
 use crate::quota::Quota;
 
-// With the idle connections of `Origins`, these keep a process within 1,024 file descriptors.
+// With the few idle origins, and at most four connections to any, these keep a process within
+// 1,024 file descriptors.
 const MAX_DNS_SOCKETS: usize = 256;
+const MAX_BUSY_ORIGINS: usize = 128;
 const MAX_HTTP_REQUESTS: usize = 256;
 
 /// Whom to ask and whom to trust. The default is the system's own choice of both.
@@ -41,6 +43,7 @@ pub struct Transport {
     pub(crate) tls: Arc<Tls>,
     pub(crate) origins: Arc<Origins>,
     pub(crate) dns_sockets: Quota,
+    pub(crate) busy_origins: Quota,
     pub(crate) http_requests: Quota,
     pub(crate) https_port: Option<u16>,
 }
@@ -54,6 +57,7 @@ impl Transport {
             tls: Arc::new(Tls::new(&settings.root_certificates)?),
             origins: Arc::default(),
             dns_sockets: Quota::new(MAX_DNS_SOCKETS),
+            busy_origins: Quota::new(MAX_BUSY_ORIGINS),
             http_requests: Quota::new(MAX_HTTP_REQUESTS),
             https_port: settings.https_port,
         })

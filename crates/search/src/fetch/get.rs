@@ -104,7 +104,7 @@ impl Get<'_> {
         previous: Option<&Document>,
     ) -> Result<Hop, Problem> {
         // In this order, a queue at one slow origin takes nothing from the others.
-        let _turn = origin.turn().await?;
+        let _turn = origin.turn(&tenant.busy_origins).await?;
         let _request = tenant.http_requests.acquire().await?;
         let exchange = async {
             let mut response = origin.send(url, &self.headers(previous)).await?;

@@ -1,7 +1,7 @@
 //! A client for each origin in recent use. Dropping one closes its idle connections.
 
 use std::net::SocketAddr;
-use std::sync::Arc;
+use std::sync::{Arc, Weak};
 use std::time::Duration;
 
 use agent_locus_core::Problem;
@@ -15,9 +15,10 @@ use url::{Host, Url};
 
 use super::connector::{CalledOff, Gate, Gated, HTTP1_TURNS};
 use super::failure::{explain, root_cause};
+use crate::quota::{Permit, Share};
 use crate::transport::internal;
 
-const MAX_ORIGINS: usize = 64;
+const MAX_RECENT_ORIGINS: usize = 32;
 const IDLE_TIMEOUT: Duration = Duration::from_secs(30);
 
 /// The addresses are part of it, so a client can only ever dial ones that were checked, and a host
@@ -33,7 +34,7 @@ pub(crate) struct Origins(Mutex<LruCache<Route, Arc<Origin>>>);
 
 impl Default for Origins {
     fn default() -> Self {
-        Self(Mutex::new(LruCache::new(MAX_ORIGINS)))
+        Self(Mutex::new(LruCache::new(MAX_RECENT_ORIGINS)))
     }
 }
 
@@ -62,6 +63,8 @@ impl Origins {
 pub(super) struct Origin {
     client: reqwest::Client,
     gate: Arc<Gate>,
+    /// Held between them by its requests, waiting or in flight, since they keep its connections open.
+    busy: tokio::sync::Mutex<Weak<Permit>>,
     /// reqwest resolves no IP literal, so the port to dial there has to go in the URL.
     literal_port: Option<u16>,
 }
@@ -83,11 +86,22 @@ impl Origin {
             .connector_layer(layer_fn(move |connector| Gated { connector, gate: shared.clone() }))
             .build()
             .map_err(internal)?;
-        Ok(Self { client, gate, literal_port })
+        Ok(Self { client, gate, busy: Default::default(), literal_port })
     }
 
-    pub(super) async fn turn(&self) -> Result<SemaphorePermit<'_>, Problem> {
-        self.gate.turns.acquire().await.map_err(internal)
+    /// Waits until the origin may be busy, and then until it can take one more request.
+    pub(super) async fn turn(
+        &self,
+        busy_origins: &Share,
+    ) -> Result<(Arc<Permit>, SemaphorePermit<'_>), Problem> {
+        let mut held = self.busy.lock().await;
+        let busy = match held.upgrade() {
+            Some(permit) => permit,
+            None => Arc::new(busy_origins.acquire().await?),
+        };
+        *held = Arc::downgrade(&busy);
+        drop(held);
+        Ok((busy, self.gate.turns.acquire().await.map_err(internal)?))
     }
 
     pub(super) async fn send(

@@ -31,7 +31,8 @@ fn text() -> impl Strategy<Value = String> {
 }
 
 fn json() -> impl Strategy<Value = Value> {
-    let leaf = prop_oneof![1 => Just(Value::Null), 1 => any::<i8>().prop_map(Value::from), 6 => text().prop_map(Value::from)];
+    let number = any::<i8>().prop_map(Value::from);
+    let leaf = prop_oneof![1 => Just(Value::Null), 1 => number, 6 => text().prop_map(Value::from)];
     leaf.prop_recursive(4, 48, 8, |inner| {
         let key = select(KEYS.split_whitespace().collect::<Vec<_>>());
         prop_oneof![
