@@ -36,7 +36,7 @@ pub enum SetupError {
     RootCertificate(String),
 }
 
-/// The DNS client, TLS configuration and limits that a process shares. Clones are the same transport.
+/// The DNS client, TLS configuration and limits of a process. Clones are the same transport.
 #[derive(Clone)]
 pub struct Transport {
     pub(crate) servers: Arc<Servers>,

@@ -63,7 +63,7 @@ impl Origins {
 pub(super) struct Origin {
     client: reqwest::Client,
     gate: Arc<Gate>,
-    /// Held between them by its requests, waiting or in flight, since they keep its connections open.
+    /// Shared by its requests, waiting or in flight, since they keep its connections open.
     busy: tokio::sync::Mutex<Weak<Permit>>,
     /// reqwest resolves no IP literal, so the port to dial there has to go in the URL.
     literal_port: Option<u16>,
