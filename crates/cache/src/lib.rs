@@ -1,1 +1,30 @@
-//! The warm and hot tiers of agent-locus, and their stores.
+//! The warm and hot tiers of agent-locus, and the store behind them. Nothing here knows a protocol.
+//!
+//! Programs depend on the `agent-locus` crate, which wires this one to the sources.
+//!
+//! A [`Hub`] holds what a process shares: the clock, the store, events and counters. Each view has a
+//! [`Cache`] of its own on it. Everything that changes what is known about one target happens under
+//! that target's lock, in `dossier`; reads of the two tiers take no lock.
+
+mod cache;
+mod dossier;
+mod hot;
+mod hub;
+mod inventory;
+mod observe;
+mod persist;
+mod sled_store;
+mod tasks;
+mod tenant;
+mod upkeep;
+mod view;
+mod warm;
+
+pub use cache::{Cache, CacheSettings};
+pub use hot::{Choice, EndpointHealth, Skill, Standing};
+pub use hub::{Hub, HubSettings};
+pub use inventory::{Export, ExportError, Imported, Scopes, SkillInfo};
+pub use observe::{Change, Event, Events, Stats, StoreStats};
+pub use sled_store::SledStore;
+pub use view::View;
+pub use warm::{Discovery, Removed, Tier, Tried};

@@ -100,6 +100,12 @@ impl Query {
         self.select(|selection| selection.selectors.policy_required = true)
     }
 
+    /// Replaces all the filters that a hint can carry.
+    pub fn with_selectors(self, mut selectors: Selectors) -> Self {
+        selectors.jurisdiction = selectors.jurisdiction.map(|region| region.to_lowercase_smolstr());
+        self.select(|selection| selection.selectors = selectors)
+    }
+
     /// Asks only this source. Several may be named.
     pub fn source(self, source: impl Into<SourceId>) -> Self {
         self.select(|selection| _ = selection.sources.insert(source.into()))

@@ -9,7 +9,7 @@ mod key;
 use std::time::Duration;
 
 use async_trait::async_trait;
-use bytes::Bytes;
+pub use bytes::Bytes;
 pub use journal::{Changes, Generation, Journal};
 pub use key::{Key, Kind, Region};
 
@@ -35,6 +35,9 @@ pub trait Store: Send + Sync + 'static {
     /// What has been invalidated since `seen`; with `None`, only the current generation.
     /// It is called a few times a second, so it must be cheap.
     async fn changes(&self, seen: Option<Generation>) -> Result<Changes, StoreError>;
+
+    /// Lets go of whatever is held between calls, since the process may be about to end.
+    async fn release(&self) {}
 }
 
 /// Writes that are committed together.

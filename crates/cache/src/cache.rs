@@ -1,0 +1,73 @@
+//! The handle on one view's tiers.
+
+use std::sync::Arc;
+
+use agent_locus_core::{AddressPolicy, AgentId, Outcome, Query, Source, SourceId};
+
+use crate::tenant::Tenant;
+use crate::{Discovery, Skill, View};
+
+/// How a [`Cache`] is set up.
+pub struct CacheSettings {
+    /// Whose answers it holds.
+    pub view: View,
+    /// Ranked by stage, and within a stage in this order.
+    pub sources: Vec<Arc<dyn Source>>,
+    /// What every endpoint that it returns has to pass.
+    pub policy: AddressPolicy,
+    /// Whether sources are given each query's hint to send.
+    pub sends_hints: bool,
+    /// The memory for warm answers.
+    pub warm_bytes: u64,
+    /// The memory for skills.
+    pub hot_bytes: u64,
+}
+
+/// One view's warm answers and hot skills. Clones share them.
+#[derive(Clone)]
+pub struct Cache {
+    pub(crate) tenant: Arc<Tenant>,
+}
+
+impl Cache {
+    /// Whose answers it holds.
+    pub fn view(&self) -> &View {
+        &self.tenant.view
+    }
+
+    /// Its sources, strongest first.
+    pub fn sources(&self) -> impl Iterator<Item = &SourceId> {
+        self.tenant.sources.iter().map(|source| &source.id)
+    }
+
+    /// Every match, once every source has answered or the query's deadline has come.
+    pub async fn discover(&self, query: &Query) -> Discovery {
+        self.tenant.discover(query).await
+    }
+
+    /// The query's skill, which is learned or checked first if need be. The error says what was found instead.
+    pub async fn resolve(&self, query: &Query) -> Result<Skill, Box<Discovery>> {
+        self.tenant.resolve(query).await
+    }
+
+    /// The query's skill if it is in memory and fit to use. It never waits or allocates.
+    #[inline]
+    pub fn hot(&self, query: &Query) -> Option<Skill> {
+        self.tenant.hot(query)
+    }
+
+    /// Checks the query's skill against the network now, without counting that as a use.
+    pub async fn verify(&self, query: &Query) -> Result<Skill, Box<Discovery>> {
+        self.tenant.verify_now(query).await
+    }
+
+    /// The best healthy match other than the agents in `tried`. It is for one call, and is not learned.
+    pub async fn alternative(&self, query: &Query, tried: &[AgentId]) -> Option<Skill> {
+        self.tenant.alternative(query, tried).await
+    }
+
+    /// Records how a call to the skill's endpoint went.
+    pub fn report(&self, skill: &Skill, outcome: Outcome) {
+        skill.report(outcome);
+    }
+}

@@ -1,0 +1,79 @@
+//! Reports of how calls went.
+
+use std::sync::Arc;
+
+use agent_locus_core::{AgentId, Outcome};
+
+use super::health::Effect;
+use super::skill::Footing;
+use super::{Learned, Serial, Skill};
+use crate::Change;
+use crate::dossier::Case;
+use crate::tenant::Tenant;
+
+impl Skill {
+    /// Tells the view that the skill came from, whichever handle the caller used.
+    pub(crate) fn report(&self, outcome: Outcome) {
+        let dossier = &self.snapshot.dossier;
+        if let Some(tenant) = dossier.tenant.upgrade() {
+            let mut case = dossier.open();
+            tenant.record_outcome(
+                &mut case,
+                &self.snapshot.learned,
+                self.url(),
+                outcome,
+                self.begun(),
+            );
+            self.set_begun(case.health.latest());
+        }
+    }
+}
+
+impl Tenant {
+    pub(crate) fn record_outcome(
+        &self,
+        case: &mut Case<'_>,
+        skill: &Learned,
+        url: &str,
+        outcome: Outcome,
+        begun: Serial,
+    ) {
+        self.shared.counters.count_outcome(outcome);
+        if outcome.blames_endpoint() && self.has_left(skill, url) {
+            return;
+        }
+        let agent = skill.agent.id;
+        let effect = case.health.record(agent, url, outcome, begun, self.now());
+        if effect == Effect::None {
+            return;
+        }
+        self.save_health(case);
+        self.reassess(case, |other| other == agent);
+        let endpoint = url.to_owned();
+        match effect {
+            Effect::SetAside => self.emit(skill, Change::Suspect { endpoint, outcome }),
+            Effect::Recovered => self.emit(skill, Change::Recovered { endpoint }),
+            Effect::None | Effect::Noted => return,
+        }
+        self.shared.persistence.invalidate(self.view.region(case.dossier.target));
+    }
+
+    /// Whether the agent is known to be elsewhere by now, which makes a report about `url` a late one.
+    fn has_left(&self, skill: &Learned, url: &str) -> bool {
+        self.skills.get(skill.query.key()).is_some_and(|current| {
+            let agent = &current.learned.agent;
+            current.footing == Footing::Firm
+                && agent.id == skill.agent.id
+                && agent.endpoints.iter().all(|own| own.url != url)
+        })
+    }
+
+    /// Publishes the skills of the agents that `is_affected` picks again, under the target's present health.
+    pub(super) fn reassess(&self, case: &mut Case<'_>, is_affected: impl Fn(AgentId) -> bool) {
+        for snapshot in
+            self.snapshots(case).iter().filter(|snapshot| is_affected(snapshot.learned.agent.id))
+        {
+            self.publish(case, Arc::clone(&snapshot.learned), snapshot.footing, snapshot.used_at());
+        }
+    }
+}

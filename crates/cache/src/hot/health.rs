@@ -1,0 +1,268 @@
+//! What calls have shown about a target's endpoints, kept apart from what its publisher says. No I/O.
+
+use std::time::Duration;
+
+use agent_locus_core::{AgentId, Outcome, Timestamp};
+use serde::{Deserialize, Serialize};
+
+use super::Learned;
+use crate::warm::is_future;
+
+const FIRST_SET_ASIDE: Duration = Duration::from_secs(5);
+const LONGEST_SET_ASIDE: Duration = Duration::from_secs(5 * 60);
+const STRIKES: u32 = 3;
+const REMEMBERED_FOR: Duration = Duration::from_secs(24 * 60 * 60);
+const MAX_ENDPOINTS: usize = 4096;
+
+/// Orders the events in one target's life, such as a failed call and the walk that answers it.
+///
+/// It always rises, so a clock that stands still or goes back confuses nothing. It also keeps up with
+/// the clock, so that it starts above every earlier value if its record is lost.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(transparent)]
+pub(crate) struct Serial(pub(super) u64);
+
+impl Serial {
+    /// Comes after every event, for a call whose start is not known.
+    pub(crate) const LATEST: Self = Self(u64::MAX);
+
+    pub(crate) fn is_none(&self) -> bool {
+        self.0 == 0
+    }
+
+    fn next(self, now: Timestamp) -> Self {
+        Self(self.0.saturating_add(1).max(now.as_millis()))
+    }
+}
+
+/// Whether a skill can be relied on.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, strum::Display, strum::IntoStaticStr)]
+#[serde(rename_all = "lowercase")]
+#[strum(serialize_all = "lowercase")]
+#[non_exhaustive]
+pub enum Standing {
+    /// Nothing is known against its endpoint.
+    Healthy,
+    /// A call has failed, and the agent has not been looked up since.
+    Suspect,
+    /// The agent has been looked up again, and every endpoint that it has is set aside.
+    Unhealthy,
+}
+
+/// The recent failures of one endpoint of one agent.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct EndpointHealth {
+    /// The agent.
+    pub agent: AgentId,
+    /// The endpoint's address.
+    pub url: String,
+    /// The latest outcome that counted.
+    pub outcome: Outcome,
+    /// When that was.
+    pub at: Timestamp,
+    /// Failures in a row.
+    pub failures: u32,
+    /// How many times in a row it has been set aside.
+    pub times_set_aside: u32,
+    /// Until when other endpoints are preferred.
+    pub set_aside_until: Timestamp,
+    counted: Serial,
+    /// The failure that last set it aside, which calls for a rediscovery.
+    incident: Serial,
+}
+
+impl EndpointHealth {
+    fn is_set_aside(&self, now: Timestamp) -> bool {
+        now < self.set_aside_until && !is_future(self.at, now)
+    }
+}
+
+/// What a report did.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Effect {
+    None,
+    Noted,
+    SetAside,
+    Recovered,
+}
+
+/// Where a skill stands, and which of its endpoints to offer.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Assessment {
+    pub(crate) standing: Standing,
+    pub(crate) endpoint: usize,
+    /// The failure that a rediscovery has to know of.
+    pub(super) doubt: Serial,
+    /// When an unhealthy skill is looked up again.
+    pub(super) retry_at: Option<Timestamp>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) struct Health {
+    latest: Serial,
+    /// When a walk last changed an agent. A skill that was stored under another value is checked before use.
+    pub(crate) revision: Serial,
+    endpoints: Vec<EndpointHealth>,
+}
+
+impl Health {
+    pub(crate) fn latest(&self) -> Serial {
+        self.latest
+    }
+
+    pub(super) fn revise(&mut self, now: Timestamp) {
+        self.revision = self.revision.next(now);
+    }
+
+    /// Records how a call went that began when `begun` was the latest event.
+    pub(super) fn record(
+        &mut self,
+        agent: AgentId,
+        url: &str,
+        outcome: Outcome,
+        begun: Serial,
+        now: Timestamp,
+    ) -> Effect {
+        let known =
+            self.endpoints.iter().position(|known| known.agent == agent && known.url == url);
+        let index = match known {
+            _ if outcome != Outcome::Ok && !outcome.blames_endpoint() => return Effect::None,
+            // It was in flight beside the call that was counted, so it tells nothing new.
+            Some(index) if begun < self.endpoints[index].counted => return Effect::None,
+            Some(index) if outcome != Outcome::Ok || self.endpoints[index].failures > 0 => index,
+            _ if outcome == Outcome::Ok => return Effect::None,
+            _ => self.admit(agent, url, now),
+        };
+        self.latest = self.latest.next(now);
+        let endpoint = &mut self.endpoints[index];
+        let was_set_aside = endpoint.is_set_aside(now);
+        (endpoint.outcome, endpoint.at, endpoint.counted) = (outcome, now, self.latest);
+
+        if outcome == Outcome::Ok {
+            let effect =
+                if endpoint.times_set_aside > 0 { Effect::Recovered } else { Effect::Noted };
+            (endpoint.failures, endpoint.times_set_aside) = (0, 0);
+            (endpoint.set_aside_until, endpoint.incident) = Default::default();
+            return effect;
+        }
+        endpoint.failures = endpoint.failures.saturating_add(1);
+        let may_pass = matches!(outcome, Outcome::Timeout | Outcome::ServerError)
+            && endpoint.failures < STRIKES;
+        if may_pass || was_set_aside {
+            return Effect::Noted;
+        }
+        let set_aside =
+            FIRST_SET_ASIDE.saturating_mul(2u32.saturating_pow(endpoint.times_set_aside));
+        endpoint.set_aside_until = now + set_aside.min(LONGEST_SET_ASIDE);
+        endpoint.times_set_aside = endpoint.times_set_aside.saturating_add(1);
+        endpoint.incident = self.latest;
+        Effect::SetAside
+    }
+
+    fn admit(&mut self, agent: AgentId, url: &str, now: Timestamp) -> usize {
+        self.prune(now);
+        let (at, counted) = (now, Serial::default());
+        self.endpoints.push(EndpointHealth {
+            agent,
+            url: url.into(),
+            outcome: Outcome::Ok,
+            at,
+            failures: 0,
+            times_set_aside: 0,
+            set_aside_until: Timestamp::default(),
+            counted,
+            incident: counted,
+        });
+        self.endpoints.len() - 1
+    }
+
+    fn prune(&mut self, now: Timestamp) {
+        self.endpoints.retain(|endpoint| now.since(endpoint.at) < REMEMBERED_FOR);
+        if self.endpoints.len() >= MAX_ENDPOINTS {
+            self.endpoints.sort_unstable_by_key(|endpoint| std::cmp::Reverse(endpoint.counted));
+            self.endpoints.truncate(MAX_ENDPOINTS / 2);
+        }
+    }
+
+    /// The record of each of the skill's endpoints, in the skill's order.
+    pub(crate) fn of<'a>(
+        &'a self,
+        skill: &'a Learned,
+    ) -> impl Iterator<Item = Option<&'a EndpointHealth>> + Clone {
+        let agent = &skill.agent;
+        agent.endpoints.iter().map(|own| {
+            self.endpoints.iter().find(|known| known.agent == agent.id && known.url == own.url)
+        })
+    }
+
+    pub(crate) fn assess(&self, skill: &Learned, now: Timestamp) -> Assessment {
+        let records = self.of(skill);
+        let latest_incident =
+            records.clone().flatten().map(|record| record.incident).max().unwrap_or_default();
+        let doubt =
+            if latest_incident > skill.attempt.knew { latest_incident } else { Serial::default() };
+        let available = records
+            .clone()
+            .position(|record| record.is_none_or(|record| !record.is_set_aside(now)));
+        let failed_longest_ago = records
+            .clone()
+            .enumerate()
+            .min_by_key(|(_, record)| record.map(|record| record.counted));
+        let endpoint = available.or(failed_longest_ago.map(|(index, _)| index)).unwrap_or_default();
+
+        let (standing, retry_at) = match available {
+            _ if !doubt.is_none() => (Standing::Suspect, None),
+            Some(_) => (Standing::Healthy, None),
+            None => {
+                // A caching resolver repeats the old address until the record expires.
+                let expiry =
+                    Some(skill.stamp.fresh_until).filter(|expiry| *expiry > skill.attempt.at);
+                (
+                    Standing::Unhealthy,
+                    records.flatten().map(|record| record.set_aside_until).chain(expiry).min(),
+                )
+            }
+        };
+        Assessment { standing, endpoint, doubt, retry_at }
+    }
+
+    /// Takes in another process's record, keeping the later word on each endpoint.
+    /// Returns whether this one holds a failure that the other lacks.
+    pub(super) fn absorb(&mut self, other: Self, now: Timestamp) -> bool {
+        let is_same = |a: &EndpointHealth, b: &EndpointHealth| a.agent == b.agent && a.url == b.url;
+        self.prune(now);
+        self.endpoints.retain(|own| {
+            !other
+                .endpoints
+                .iter()
+                .any(|theirs| is_same(own, theirs) && theirs.counted >= own.counted)
+        });
+        let knows_more = self.endpoints.iter().any(|own| own.is_set_aside(now));
+        let own = self.endpoints.len();
+        for theirs in other.endpoints {
+            if !self.endpoints[..own].iter().any(|own| is_same(own, &theirs)) {
+                self.endpoints.push(theirs);
+            }
+        }
+        self.latest = self.latest.max(other.latest);
+        self.revision = self.revision.max(other.revision);
+        knows_more
+    }
+
+    pub(crate) fn rewind(&mut self, by: Duration) {
+        for endpoint in &mut self.endpoints {
+            (endpoint.at, endpoint.set_aside_until) =
+                (endpoint.at - by, endpoint.set_aside_until - by);
+        }
+    }
+
+    pub(super) fn bytes(&self) -> usize {
+        size_of::<Self>()
+            + self
+                .endpoints
+                .iter()
+                .map(|endpoint| size_of::<EndpointHealth>() + endpoint.url.len())
+                .sum::<usize>()
+    }
+}

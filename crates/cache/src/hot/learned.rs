@@ -1,0 +1,185 @@
+//! A skill as data, and what becomes of it when its source answers again. No I/O.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use agent_locus_core::{Agent, Binding, Echo, Problem, Query, SourceId, Timestamp};
+use serde::{Deserialize, Serialize};
+use smol_str::SmolStr;
+
+use crate::warm::{
+    Attempt, Claim, Entry, Removed, Setback, Stamp, Verdict, agent_bytes, has_moved, is_future,
+};
+
+/// Why a skill has the agent that it has.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+#[non_exhaustive]
+pub struct Choice {
+    /// When it was made.
+    pub at: Timestamp,
+    /// How many agents matched in the sources that were asked.
+    pub matches: usize,
+    /// The first few of those that were passed over.
+    #[serde(skip_serializing_if = "<[_]>::is_empty")]
+    pub runners_up: Box<[SmolStr]>,
+    /// How many agents each filter removed.
+    #[serde(skip_serializing_if = "<[_]>::is_empty")]
+    pub removed: Box<[Removed]>,
+    /// The first few problems at the time.
+    #[serde(skip_serializing_if = "<[_]>::is_empty")]
+    pub problems: Box<[Problem]>,
+    /// Whether a stronger source was failing. The choice is then made again at each check.
+    pub provisional: bool,
+    /// A DNS hop's reply to the hint.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub echo: Option<Box<Echo>>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct Learned {
+    pub(crate) query: Query,
+    /// Without its document's bytes, and with only the endpoints that the skill may use.
+    pub(crate) agent: Arc<Agent>,
+    pub(crate) source: SourceId,
+    pub(crate) item: SmolStr,
+    pub(crate) stamp: Stamp,
+    pub(crate) attempt: Attempt,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) setback: Option<Box<Setback>>,
+    /// When the listing that it was chosen from was read. `None` if it was looked up by name.
+    pub(super) listed_at: Option<Timestamp>,
+    /// The last check did not put its expiry off, as happens behind a caching resolver.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub(super) not_extended: bool,
+    pub(crate) choice: Choice,
+}
+
+pub(super) enum Fate {
+    Unchanged,
+    Updated(Box<Learned>),
+    Withdrawn,
+}
+
+impl Learned {
+    /// `None` if the claim has no endpoint that can be called.
+    pub(super) fn new(
+        query: &Query,
+        claim: Claim<'_>,
+        source: SourceId,
+        choice: Choice,
+    ) -> Option<Self> {
+        let listing =
+            claim.reading.entry.listing.good.as_ref().filter(|_| claim.reading.need.item.is_none());
+        Some(Self {
+            query: query.clone().unmetered(),
+            agent: callable(claim.agent, query, None)?,
+            source,
+            item: claim.item.key.clone(),
+            stamp: *claim.stamp,
+            attempt: claim.item.state.attempt,
+            setback: claim.item.state.setback.clone(),
+            listed_at: listing.map(|(_, stamp)| stamp.checked_at),
+            not_extended: false,
+            choice,
+        })
+    }
+
+    pub(super) fn follow(&self, entry: &Entry, now: Timestamp) -> Fate {
+        let is_news = |theirs: Timestamp, own: Timestamp| {
+            !is_future(theirs, now) && (theirs >= own || is_future(own, now))
+        };
+        let item = entry.item(&self.item);
+        if let Some((_, listing)) = &entry.listing.good
+            && !item.is_some_and(|item| item.listed)
+            && self.listed_at.is_some_and(|listed_at| is_news(listing.checked_at, listed_at))
+        {
+            return Fate::Withdrawn;
+        }
+        let Some(state) = item.map(|item| &item.state) else { return Fate::Unchanged };
+        if state.attempt == self.attempt || !is_news(state.attempt.at, self.attempt.at) {
+            return Fate::Unchanged;
+        }
+
+        let mut next =
+            Self { attempt: state.attempt, setback: state.setback.clone(), ..self.clone() };
+        next.attempt.knew = next.attempt.knew.max(self.attempt.knew);
+        if let Some((verdict, stamp)) = state
+            .good
+            .as_ref()
+            .filter(|(_, stamp)| is_news(stamp.checked_at, self.stamp.checked_at))
+        {
+            let current = (verdict.agents().iter())
+                .find(|agent| agent.id == self.agent.id && self.query.rejects(agent).is_none())
+                .and_then(|agent| callable(agent, &self.query, self.binding()));
+            let is_partial = matches!(verdict, Verdict::Partial(_));
+            match current {
+                Some(agent) if is_partial && self.outdoes_partial(&agent, now) => {}
+                Some(agent) => {
+                    next.not_extended = stamp.checked_at < self.stamp.fresh_until
+                        && stamp.fresh_until <= self.stamp.fresh_until + Duration::from_secs(1);
+                    (next.agent, next.stamp) = (agent, *stamp);
+                }
+                None if is_partial => {}
+                None => return Fate::Withdrawn,
+            }
+        }
+        Fate::Updated(next.into())
+    }
+
+    /// Whether this skill knows more than a claim whose document could not be read.
+    fn outdoes_partial(&self, partial: &Arc<Agent>, now: Timestamp) -> bool {
+        self.agent.document.is_some()
+            && self.stamp.is_usable(now, true)
+            && !has_moved(std::slice::from_ref(&self.agent), std::slice::from_ref(partial))
+    }
+
+    fn binding(&self) -> Option<&Binding> {
+        self.agent.endpoints.first()?.binding.as_ref()
+    }
+
+    pub(crate) fn usable_until(&self) -> Timestamp {
+        self.stamp.usable_until(self.setback.is_some())
+    }
+
+    pub(super) fn rewind(&mut self, by: Duration) {
+        self.stamp.rewind(by);
+        self.attempt.at = self.attempt.at - by;
+        self.listed_at = self.listed_at.map(|at| at - by);
+        if let Some(setback) = &mut self.setback {
+            setback.retry_at = setback.retry_at - by;
+        }
+    }
+
+    /// Roughly the memory that it holds.
+    pub(crate) fn bytes(&self) -> usize {
+        let problems =
+            self.choice.problems.iter().chain(self.setback.iter().map(|setback| &setback.problem));
+        size_of::<Self>()
+            + agent_bytes(&self.agent)
+            + size_of_val(&*self.choice.runners_up)
+            + problems.map(|problem| size_of::<Setback>() + problem.message.len()).sum::<usize>()
+    }
+}
+
+/// `agent` as a skill holds it. All its endpoints have one binding, so that a failover never hands a
+/// caller something else to speak: `preferred` if the agent still has it, else the publisher's first.
+fn callable(agent: &Arc<Agent>, query: &Query, preferred: Option<&Binding>) -> Option<Arc<Agent>> {
+    let usable =
+        agent.endpoints.iter().filter(|endpoint| query.accepts(endpoint) && !endpoint.is_local());
+    let kept = usable
+        .clone()
+        .find(|endpoint| preferred.is_some() && endpoint.binding.as_ref() == preferred);
+    let binding = &kept.or(usable.clone().next())?.binding;
+    let endpoints = usable.filter(|endpoint| endpoint.binding == *binding);
+
+    let has_body = agent.document.as_ref().is_some_and(|document| document.body.is_some());
+    if !has_body && endpoints.clone().count() == agent.endpoints.len() {
+        return Some(Arc::clone(agent));
+    }
+    let mut own = Agent::clone(agent);
+    own.endpoints = endpoints.cloned().collect();
+    own.endpoints.shrink_to_fit();
+    own.document.iter_mut().for_each(|document| document.body = None);
+    Some(Arc::new(own))
+}

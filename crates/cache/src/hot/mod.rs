@@ -1,0 +1,24 @@
+//! The hot tier: skills, from being chosen to being forgotten.
+
+mod check;
+mod choose;
+mod feedback;
+mod health;
+mod learned;
+mod publish;
+mod recall;
+mod resolve;
+mod schedule;
+mod skill;
+mod table;
+
+pub(crate) use check::Checks;
+pub use health::{EndpointHealth, Standing};
+pub(crate) use health::{Health, Serial};
+pub use learned::Choice;
+pub(crate) use learned::Learned;
+pub(crate) use recall::StoredSkill;
+pub(crate) use schedule::FORGOTTEN_AFTER;
+pub use skill::Skill;
+pub(crate) use skill::Snapshot;
+pub(crate) use table::SkillTable;

@@ -1,0 +1,118 @@
+//! Bringing skills back from the store.
+
+use std::sync::Arc;
+
+use agent_locus_core::{AddressPolicy, Problem, ProblemKind, Query, Timestamp};
+use serde::{Deserialize, Serialize};
+
+use super::skill::Footing;
+use super::{FORGOTTEN_AFTER, Health, Learned, Serial, Snapshot};
+use crate::View;
+use crate::dossier::{Case, Dossier};
+use crate::tenant::Tenant;
+use crate::warm::vet;
+
+/// A skill in a store or an export.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct StoredSkill {
+    pub(crate) view: View,
+    /// The target's revision when it was written. With `None`, it is always checked before use.
+    pub(crate) revision: Option<Serial>,
+    pub(crate) used_at: Timestamp,
+    pub(crate) skill: Arc<Learned>,
+}
+
+impl StoredSkill {
+    pub(crate) fn is_forgotten(&self, now: Timestamp) -> bool {
+        now >= self.used_at + FORGOTTEN_AFTER
+    }
+
+    /// Holds it to the rules for an answer from the network, since callers will dial it.
+    pub(crate) fn vet(&mut self, policy: &AddressPolicy) -> Result<(), Problem> {
+        let skill = Arc::make_mut(&mut self.skill);
+        skill.stamp = skill.stamp.capped();
+        let (agent, mut refusals) = (Arc::make_mut(&mut skill.agent), Vec::new());
+        agent.endpoints.retain(|endpoint| !endpoint.is_local());
+        if !vet(agent, policy, &mut refusals) {
+            return Err(refusals
+                .pop()
+                .unwrap_or_else(|| Problem::new(ProblemKind::Malformed, "it has no endpoint")));
+        }
+        match skill.query.rejects(agent) {
+            Some(filter) => Err(Problem::new(
+                ProblemKind::Malformed,
+                format!("its agent fails its own {filter} filter"),
+            )),
+            None => Ok(()),
+        }
+    }
+}
+
+impl Tenant {
+    /// Loads the skill for `query`, and its target's health, in one read.
+    /// `used_at` is the latest use that this process knows of.
+    pub(crate) async fn recall_skill(
+        &self,
+        dossier: &Arc<Dossier>,
+        query: &Query,
+        used_at: Timestamp,
+    ) {
+        let generation = dossier.open().generation;
+        let Ok((stored, health)) =
+            self.recall_with_health::<StoredSkill>(self.view.skill_key(query.key())).await
+        else {
+            return;
+        };
+        let mut case = dossier.open();
+        if case.generation != generation {
+            return;
+        }
+        let stored = stored.filter(|stored| stored.skill.query.key() == query.key());
+        if self.absorb_health(&mut case, health) && stored.is_some() {
+            // Another process's invalidation overtook our report, so it has to be made again.
+            self.save_health(&case);
+            self.shared.persistence.invalidate(self.view.region(dossier.target));
+        }
+        if let Some(mut stored) = stored {
+            // The store has no query strings, and a URL cannot be checked again without its own.
+            Arc::make_mut(&mut stored.skill).query = query.clone().unmetered();
+            self.install(&mut case, stored, used_at);
+        }
+        drop(case);
+        self.evict_surplus();
+    }
+
+    /// Puts a stored skill in memory, unless one is there already or it is no longer fit to use.
+    pub(crate) fn install(
+        &self,
+        case: &mut Case<'_>,
+        mut stored: StoredSkill,
+        used_at: Timestamp,
+    ) -> Option<Arc<Snapshot>> {
+        let now = self.now();
+        let is_unfit = stored.is_forgotten(now) || self.rank_of(&stored.skill.source).is_none();
+        if is_unfit || self.skills.get(stored.skill.query.key()).is_some() {
+            return None;
+        }
+        stored
+            .vet(&self.policy)
+            .inspect_err(|problem| tracing::warn!(%problem, "a stored skill was passed over"))
+            .ok()?;
+        let footing = if stored.revision == Some(case.health.revision) {
+            Footing::Firm
+        } else {
+            Footing::Unconfirmed
+        };
+        Some(self.publish(case, stored.skill, footing, used_at.max(stored.used_at.min(now))))
+    }
+
+    /// Returns whether this process knows of a failure that the store does not.
+    pub(crate) fn absorb_health(&self, case: &mut Case<'_>, stored: Option<Health>) -> bool {
+        let before = case.health.clone();
+        let knows_more = case.health.absorb(stored.unwrap_or_default(), self.now());
+        if case.health != before {
+            self.reassess(case, |_| true);
+        }
+        knows_more
+    }
+}

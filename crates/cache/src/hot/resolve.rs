@@ -1,0 +1,128 @@
+//! From a query to a skill that may be used now.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use agent_locus_core::{Query, Timestamp};
+
+use super::choose::{Chosen, Incumbent};
+use super::skill::Footing;
+use super::{Skill, Snapshot, Standing};
+use crate::dossier::Dossier;
+use crate::tenant::Tenant;
+use crate::warm::{Need, STALE_IF_FAILING};
+use crate::{Discovery, Tier};
+
+/// Others can change a skill while a caller waits for it, but a caller does not chase it for ever.
+const MAX_ROUNDS: usize = 4;
+
+impl Tenant {
+    #[inline]
+    pub(crate) fn hot(&self, query: &Query) -> Option<Skill> {
+        let skill = self.skills.hot(query.key(), query.metering().max_age, || self.now())?;
+        self.shared.counters.count_answer(Tier::Hot, skill.is_stale());
+        Some(skill)
+    }
+
+    pub(crate) async fn resolve(self: &Arc<Self>, query: &Query) -> Result<Skill, Box<Discovery>> {
+        let skill = match self.hot(query) {
+            Some(skill) => skill,
+            None => Box::pin(self.resolve_slowly(query)).await?,
+        };
+        if skill.is_stale() {
+            self.start_due_checks();
+        }
+        Ok(skill)
+    }
+
+    #[tracing::instrument(name = "resolve", skip_all, fields(%query))]
+    async fn resolve_slowly(self: &Arc<Self>, query: &Query) -> Result<Skill, Box<Discovery>> {
+        let (dossier, need) = (self.dossier(query.key().target), self.need(query));
+        if self.shared.persistence.is_on()
+            && !need.is_overdue()
+            && self.skills.get(query.key()).is_none()
+        {
+            need.in_time(self.recall_skill(&dossier, query, self.now())).await;
+            if let Some(skill) = self.hot(query) {
+                return Ok(skill);
+            }
+        }
+        let skill = self.hand_out(self.settle(&dossier, query, need).await?);
+        self.shared.counters.count_answer(skill.tier(), skill.is_stale());
+        Ok(skill)
+    }
+
+    /// Checks a skill now. That is not a use, so it keeps no skill from being forgotten.
+    pub(crate) async fn verify_now(
+        self: &Arc<Self>,
+        query: &Query,
+    ) -> Result<Skill, Box<Discovery>> {
+        let dossier = self.dossier(query.key().target);
+        self.recall_skill(&dossier, query, Timestamp::default()).await;
+        let need = Need { max_age: Some(Duration::ZERO), ..self.need(query) };
+        Ok(self.hand_out(self.settle(&dossier, query, need).await?))
+    }
+
+    fn hand_out(&self, Chosen { snapshot, need, is_cold }: Chosen) -> Skill {
+        let now = self.now();
+        let is_stale = need.finds_stale(&snapshot.learned.stamp, now);
+        Skill::new(snapshot, if is_cold { Tier::Cold } else { Tier::Warm }, is_stale, now)
+    }
+
+    /// Checks or chooses until the query's skill may be served under `need`.
+    async fn settle(
+        self: &Arc<Self>,
+        dossier: &Arc<Dossier>,
+        query: &Query,
+        mut need: Need,
+    ) -> Result<Chosen, Box<Discovery>> {
+        let (mut is_cold, mut has_checked) = (false, false);
+        let mut current = self.skills.get(query.key());
+        for _ in 0..MAX_ROUNDS {
+            let incumbent = match current.as_deref() {
+                None => Incumbent::None,
+                Some(snapshot) if snapshot.footing == Footing::Withdrawn => {
+                    Incumbent::Withdrawn(snapshot)
+                }
+                Some(snapshot) if !has_checked && self.needs_check(snapshot, &need) => {
+                    is_cold |= self.check(snapshot, query, &mut need, false).await;
+                    (has_checked, current) = (true, self.skills.get(query.key()));
+                    continue;
+                }
+                Some(snapshot) if self.may_serve(snapshot, &need) => break,
+                Some(snapshot)
+                    if self.now() < snapshot.learned.stamp.checked_at + STALE_IF_FAILING =>
+                {
+                    Incumbent::Unreachable(snapshot)
+                }
+                Some(snapshot) => Incumbent::Withdrawn(snapshot),
+            };
+            let chosen = self.choose(dossier, query, &need, incumbent).await?;
+            (is_cold, has_checked, need.first_walk) =
+                (is_cold | chosen.is_cold, false, chosen.need.first_walk);
+            current = Some(chosen.snapshot);
+            if current.as_ref().is_some_and(|chosen| {
+                chosen.footing == Footing::Firm && chosen.assessment.standing != Standing::Suspect
+            }) {
+                break;
+            }
+        }
+        match current.filter(|snapshot| self.may_serve(snapshot, &need)) {
+            Some(snapshot) => Ok(Chosen { snapshot, need, is_cold }),
+            None => self.choose(dossier, query, &need, Incumbent::None).await,
+        }
+    }
+
+    fn needs_check(&self, snapshot: &Snapshot, need: &Need) -> bool {
+        let assessment = &snapshot.assessment;
+        !self.may_serve(snapshot, need)
+            || assessment.standing == Standing::Suspect
+            || assessment.retry_at.is_some_and(|retry_at| retry_at <= self.now())
+    }
+
+    fn may_serve(&self, snapshot: &Snapshot, need: &Need) -> bool {
+        let skill = &snapshot.learned;
+        snapshot.footing == Footing::Firm
+            && need.accepts(&skill.stamp, self.now(), skill.setback.is_some())
+    }
+}

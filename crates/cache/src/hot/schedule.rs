@@ -1,0 +1,75 @@
+//! When a skill is next checked. It is given the time, and does no I/O.
+
+use std::time::Duration;
+
+use agent_locus_core::Timestamp;
+
+use super::Learned;
+use crate::warm::is_future;
+
+const HOUR: Duration = Duration::from_secs(60 * 60);
+/// A use is recorded no more often than this, so that hot reads seldom write.
+pub(super) const USE_RESOLUTION: Duration = Duration::from_secs(60);
+const IN_USE_FOR: Duration = Duration::from_secs(10 * 60);
+const CHECKED_WHILE_IDLE_FOR: Duration = HOUR.saturating_mul(24);
+pub(crate) const FORGOTTEN_AFTER: Duration = HOUR.saturating_mul(24 * 30);
+pub(super) const LEAST_INTERVAL: Duration = Duration::from_secs(30);
+const LONGEST_LEAD: Duration = Duration::from_secs(30);
+const JUST_AFTER: Duration = Duration::from_secs(1);
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Due {
+    Check(Timestamp),
+    Forget(Timestamp),
+}
+
+impl Due {
+    pub(super) fn at(self) -> Timestamp {
+        let (Self::Check(at) | Self::Forget(at)) = self;
+        at
+    }
+}
+
+/// `retry_at` is set while none of the skill's endpoints is healthy.
+pub(super) fn next(
+    skill: &Learned,
+    used_at: Timestamp,
+    retry_at: Option<Timestamp>,
+    now: Timestamp,
+) -> Due {
+    let jitter = jitter(skill);
+    let (hourly, for_use) = if is_future(skill.attempt.at, now) {
+        (now, now)
+    } else {
+        let hourly = skill.attempt.at + HOUR.mul_f64(0.9 + jitter / 5.0);
+        (hourly, check_for_use(skill, jitter).min(retry_at.unwrap_or(Timestamp::MAX)).min(hourly))
+    };
+    if for_use.max(now) < used_at + IN_USE_FOR {
+        Due::Check(for_use)
+    } else if hourly.max(now) < used_at + CHECKED_WHILE_IDLE_FOR {
+        Due::Check(hourly)
+    } else {
+        Due::Forget(used_at + FORGOTTEN_AFTER)
+    }
+}
+
+fn check_for_use(skill: &Learned, jitter: f64) -> Timestamp {
+    let (stamp, earliest) = (&skill.stamp, skill.attempt.at + LEAST_INTERVAL);
+    match &skill.setback {
+        Some(setback) => setback.retry_at.max(earliest),
+        None if skill.choice.provisional && skill.attempt.at <= skill.choice.at => earliest,
+        None if skill.not_extended => stamp.fresh_until + JUST_AFTER,
+        None => {
+            let lead = (stamp.fresh_until.since(stamp.checked_at) / 10).min(LONGEST_LEAD);
+            (stamp.fresh_until - lead.mul_f64(0.5 + jitter / 2.0)).max(earliest)
+        }
+    }
+}
+
+/// In `0..1`. It is the same each time that one check is planned, so planning again never moves it.
+fn jitter(skill: &Learned) -> f64 {
+    let key = skill.query.key();
+    let seed =
+        (u128::from(key.target) ^ u128::from(key.filters)) as u64 ^ skill.attempt.at.as_millis();
+    fastrand::Rng::with_seed(seed).f64()
+}

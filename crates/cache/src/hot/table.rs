@@ -1,0 +1,155 @@
+//! The skills in memory: a lock-free map for readers, with an agenda and a byte count behind it.
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
+
+use agent_locus_core::{QueryKey, Timestamp};
+use crossbeam_queue::ArrayQueue;
+use parking_lot::Mutex;
+
+use super::schedule::USE_RESOLUTION;
+use super::{Skill, Snapshot};
+use crate::Tier;
+
+/// A skill's share of the map, the agenda and its target's dossier.
+const BOOKKEEPING_BYTES: usize = 500;
+
+pub(crate) struct SkillTable {
+    map: papaya::HashMap<QueryKey, Arc<Snapshot>, foldhash::fast::RandomState>,
+    /// Skills that have been read, and may need an earlier check for it.
+    stirred: ArrayQueue<QueryKey>,
+    books: Mutex<Books>,
+    capacity: usize,
+}
+
+#[derive(Default)]
+struct Books {
+    agenda: BTreeSet<(Timestamp, QueryKey)>,
+    bytes: usize,
+}
+
+impl Books {
+    fn unplan(&mut self, snapshot: &Snapshot) {
+        self.agenda.remove(&(
+            Timestamp::from_millis(snapshot.due.load(Relaxed)),
+            *snapshot.learned.query.key(),
+        ));
+    }
+
+    fn plan(&mut self, snapshot: &Snapshot, at: Timestamp) {
+        snapshot.due.store(at.as_millis(), Relaxed);
+        self.agenda.insert((at, *snapshot.learned.query.key()));
+    }
+
+    fn strike(&mut self, snapshot: &Snapshot) {
+        self.unplan(snapshot);
+        self.bytes -= bytes(snapshot);
+    }
+}
+
+fn bytes(snapshot: &Snapshot) -> usize {
+    BOOKKEEPING_BYTES + size_of::<Snapshot>() + snapshot.learned.bytes()
+}
+
+impl SkillTable {
+    pub(crate) fn new(capacity_bytes: u64) -> Self {
+        let capacity = capacity_bytes.try_into().unwrap_or(usize::MAX);
+        let stirred = ArrayQueue::new((capacity >> 16).clamp(64, 1 << 14));
+        Self { map: papaya::HashMap::default(), stirred, books: Mutex::default(), capacity }
+    }
+
+    /// The hot read. `clock` is read only if there is a skill to judge.
+    #[inline]
+    pub(crate) fn hot(
+        &self,
+        key: &QueryKey,
+        max_age: Option<u32>,
+        clock: impl FnOnce() -> Timestamp,
+    ) -> Option<Skill> {
+        let guard = self.map.guard();
+        let snapshot = self.map.get(key, &guard)?;
+        let now = clock();
+        self.note_use(key, snapshot, now);
+        snapshot
+            .is_hot(now, max_age)
+            .then(|| Skill::new(Arc::clone(snapshot), Tier::Hot, snapshot.is_stale(now), now))
+    }
+
+    #[inline]
+    fn note_use(&self, key: &QueryKey, snapshot: &Snapshot, now: Timestamp) {
+        // If the queue is full, the use is not marked either, so the next read tries again.
+        if now >= snapshot.used_at() + USE_RESOLUTION && self.stirred.push(*key).is_ok() {
+            snapshot.mark_used(now);
+        }
+    }
+
+    pub(crate) fn get(&self, key: &QueryKey) -> Option<Arc<Snapshot>> {
+        self.map.pin().get(key).cloned()
+    }
+
+    pub(super) fn insert(&self, snapshot: Arc<Snapshot>, now: Timestamp) {
+        let mut books = self.books.lock();
+        if let Some(replaced) =
+            self.map.pin().insert(*snapshot.learned.query.key(), Arc::clone(&snapshot))
+        {
+            books.strike(replaced);
+        }
+        books.plan(&snapshot, snapshot.next_due(now).at());
+        books.bytes += bytes(&snapshot);
+    }
+
+    pub(super) fn remove(&self, key: &QueryKey) -> Option<Arc<Snapshot>> {
+        let mut books = self.books.lock();
+        self.map.pin().remove(key).inspect(|removed| books.strike(removed)).cloned()
+    }
+
+    /// Plans the skill's next turn afresh, for no earlier than `not_before`.
+    pub(super) fn replan(&self, key: &QueryKey, not_before: Timestamp, now: Timestamp) {
+        let mut books = self.books.lock();
+        if let Some(snapshot) = self.map.pin().get(key) {
+            books.unplan(snapshot);
+            books.plan(snapshot, snapshot.next_due(now).at().max(not_before));
+        }
+    }
+
+    pub(super) fn replan_stirred(&self, now: Timestamp) {
+        for key in std::iter::from_fn(|| self.stirred.pop()).take(self.stirred.capacity()) {
+            self.replan(&key, Timestamp::default(), now);
+        }
+    }
+
+    /// Takes the skill whose turn came first off the agenda. Whoever takes it plans its next turn.
+    pub(super) fn take_due(&self, now: Timestamp) -> Option<QueryKey> {
+        let mut books = self.books.lock();
+        books.agenda.first().filter(|(at, _)| *at <= now)?;
+        books.agenda.pop_first().map(|(_, key)| key)
+    }
+
+    /// The least recently used skills, if the table is over its capacity. It names enough of them
+    /// to make room for many more, since finding them takes a pass over all.
+    pub(super) fn surplus(&self) -> Vec<Arc<Snapshot>> {
+        let held = self.books.lock().bytes;
+        if held <= self.capacity {
+            return Vec::new();
+        }
+        let mut by_use: Vec<_> =
+            self.all().into_iter().map(|snapshot| (snapshot.used_at(), snapshot)).collect();
+        by_use.sort_unstable_by_key(|(used_at, _)| *used_at);
+        let mut excess = held - self.capacity + self.capacity / 16;
+        let is_needed = |snapshot: &Arc<Snapshot>| {
+            let remaining = excess;
+            excess = excess.saturating_sub(bytes(snapshot));
+            remaining > 0
+        };
+        by_use.into_iter().map(|(_, snapshot)| snapshot).take_while(is_needed).collect()
+    }
+
+    pub(crate) fn all(&self) -> Vec<Arc<Snapshot>> {
+        self.map.pin().values().cloned().collect()
+    }
+
+    pub(crate) fn bytes(&self) -> usize {
+        self.books.lock().bytes
+    }
+}

@@ -1,0 +1,112 @@
+//! One skill, explained.
+
+use std::time::Duration;
+
+use agent_locus_core::{Agent, Endpoint, Problem, Query, Timestamp};
+
+use crate::hot::{Health, StoredSkill};
+use crate::{Choice, EndpointHealth, Standing, View};
+
+/// All that is known about a skill: why this endpoint, what was passed over, and how long it can be used.
+#[derive(Clone, Debug)]
+pub struct SkillInfo {
+    pub(super) stored: StoredSkill,
+    /// Whether it may be used without being checked first, time aside.
+    pub(super) is_sound: bool,
+    standing: Standing,
+    endpoint: usize,
+    health: Vec<EndpointHealth>,
+    at: Timestamp,
+}
+
+impl SkillInfo {
+    /// `stored` has at least one endpoint.
+    pub(super) fn new(stored: StoredSkill, health: &Health, now: Timestamp) -> Self {
+        let assessment = health.assess(&stored.skill, now);
+        Self {
+            is_sound: assessment.standing == Standing::Healthy
+                && assessment.endpoint == 0
+                && stored.revision == Some(health.revision),
+            standing: assessment.standing,
+            endpoint: assessment.endpoint,
+            health: health
+                .of(&stored.skill)
+                .flatten()
+                .filter(|record| record.failures > 0)
+                .cloned()
+                .collect(),
+            at: now,
+            stored,
+        }
+    }
+
+    /// The tenant and settings that it was learned under.
+    pub fn view(&self) -> &View {
+        &self.stored.view
+    }
+
+    /// The query that it answers.
+    pub fn query(&self) -> &Query {
+        &self.stored.skill.query
+    }
+
+    /// Its agent, with the endpoints that it may use.
+    pub fn agent(&self) -> &Agent {
+        &self.stored.skill.agent
+    }
+
+    /// The endpoint that it offers.
+    pub fn endpoint(&self) -> &Endpoint {
+        &self.agent().endpoints[self.endpoint]
+    }
+
+    /// Whether calls have cast doubt on it.
+    pub fn standing(&self) -> Standing {
+        self.standing
+    }
+
+    /// Its endpoints that have failed since they last worked.
+    pub fn failing_endpoints(&self) -> &[EndpointHealth] {
+        &self.health
+    }
+
+    /// Why it has this agent.
+    pub fn choice(&self) -> &Choice {
+        &self.stored.skill.choice
+    }
+
+    /// Why its latest check failed, if it did.
+    pub fn problem(&self) -> Option<&Problem> {
+        self.stored.skill.setback.as_ref().map(|setback| &setback.problem)
+    }
+
+    /// Its last good check.
+    pub fn checked_at(&self) -> Timestamp {
+        self.stored.skill.stamp.checked_at
+    }
+
+    /// The time since its last good check.
+    pub fn age(&self) -> Duration {
+        self.at.since(self.checked_at())
+    }
+
+    /// The end of its TTL.
+    pub fn fresh_until(&self) -> Timestamp {
+        self.stored.skill.stamp.fresh_until
+    }
+
+    /// Whether it is past its TTL.
+    pub fn is_stale(&self) -> bool {
+        !self.stored.skill.stamp.is_fresh(self.at)
+    }
+
+    /// Until when it is served without waiting for a check.
+    pub fn usable_until(&self) -> Timestamp {
+        self.stored.skill.usable_until()
+    }
+
+    /// Its last use, to within a minute in this process and a check in others.
+    pub fn used_at(&self) -> Timestamp {
+        self.stored.used_at
+    }
+}

@@ -1,0 +1,10 @@
+//! What an operator can see: counts, and a stream of changes.
+
+mod counters;
+mod events;
+mod stats;
+
+pub(crate) use counters::Counters;
+pub(crate) use events::EventHub;
+pub use events::{Change, Event, Events};
+pub use stats::{Stats, StoreStats};

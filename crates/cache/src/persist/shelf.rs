@@ -1,0 +1,47 @@
+//! A view's corner of the store, for its sources.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use agent_locus_core::store::{Key, Kind, Shelf};
+use agent_locus_core::{Digest, Timestamp, async_trait};
+use bytes::Bytes;
+
+use crate::View;
+use crate::hub::Shared;
+use crate::warm::is_future;
+
+/// When it was put, until when it may be used, and what.
+pub(super) type Note = (Timestamp, Timestamp, Bytes);
+
+pub(crate) struct ViewShelf {
+    pub(crate) shared: Arc<Shared>,
+    pub(crate) view: View,
+}
+
+impl ViewShelf {
+    fn key(&self, name: &str) -> Key {
+        self.view.key(Kind::Note, Digest::default(), &[name.as_bytes()])
+    }
+}
+
+#[async_trait]
+impl Shelf for ViewShelf {
+    async fn get(&self, name: &str) -> Option<Bytes> {
+        let persistence = &self.shared.persistence;
+        let [bytes] = persistence.get([self.key(name)]).await.ok()?;
+        let (put_at, keep_until, value) = persistence.open::<Note>(bytes)?;
+        let now = self.shared.clock.now();
+        (now < keep_until && !is_future(put_at, now)).then_some(value)
+    }
+
+    fn put(&self, name: &str, value: Bytes, keep_for: Duration) {
+        let (now, bytes) = (self.shared.clock.now(), value.len());
+        self.shared.persistence.put(
+            self.key(name),
+            Arc::new((now, now + keep_for, value)),
+            now + keep_for,
+            bytes,
+        );
+    }
+}

@@ -1,0 +1,172 @@
+//! sled during one turn. A value is its `keep_until`, eight bytes big-endian, then the record.
+
+use std::fs::{self, File};
+use std::io::{self, ErrorKind};
+use std::path::{Path, PathBuf};
+use std::time::{Duration, Instant};
+
+use agent_locus_core::Timestamp;
+use agent_locus_core::store::{Batch, Key, Kind, Region, Write};
+use bytes::Bytes;
+
+use super::folder::{acquired, ignoring_absence};
+use super::sweep::{self, Ledger};
+
+const CACHE_BYTES: u64 = 16 << 20;
+/// Holds the length of sled's file after an orderly close. sled takes some truncated files for whole ones.
+const CLOSED_AT: &str = "closed-at";
+
+#[derive(Debug)]
+pub(super) enum Fault {
+    Damaged(String),
+    Io(io::Error),
+}
+
+impl From<io::Error> for Fault {
+    fn from(error: io::Error) -> Self {
+        Self::Io(error)
+    }
+}
+
+impl From<sled::Error> for Fault {
+    fn from(error: sled::Error) -> Self {
+        match error {
+            sled::Error::Io(error)
+                if !matches!(error.kind(), ErrorKind::UnexpectedEof | ErrorKind::InvalidData) =>
+            {
+                Self::Io(error)
+            }
+            other => Self::Damaged(other.to_string()),
+        }
+    }
+}
+
+pub(super) struct Database {
+    pub(super) tree: sled::Db,
+    path: PathBuf,
+}
+
+impl Database {
+    pub(super) fn open(path: PathBuf) -> Result<Self, Fault> {
+        let length = await_sled_lock(&path)?;
+        let closed_at = ignoring_absence(fs::read_to_string(path.join(CLOSED_AT)))?
+            .and_then(|text| text.parse::<u64>().ok());
+        if let Some(closed_at) = closed_at.filter(|closed_at| length < *closed_at) {
+            return Err(Fault::Damaged(format!(
+                "its file has been cut from {closed_at} bytes to {length}"
+            )));
+        }
+        for file in ignoring_absence(fs::read_dir(&path))?.into_iter().flatten() {
+            // A crash while sled opens leaves an unfinished snapshot, which it would then take for damage.
+            let file = file?.path();
+            if file.extension().is_some_and(|extension| extension == "generating")
+                || file.ends_with(CLOSED_AT)
+            {
+                fs::remove_file(file)?;
+            }
+        }
+        let tree = sled::Config::new()
+            .path(&path)
+            .cache_capacity(CACHE_BYTES)
+            .flush_every_ms(None)
+            .open()?;
+        Ok(Self { tree, path })
+    }
+
+    pub(super) fn close(self) -> io::Result<()> {
+        drop(self.tree);
+        let length = await_sled_lock(&self.path)?;
+        fs::write(self.path.join(CLOSED_AT), length.to_string())
+    }
+
+    pub(super) fn get(&self, key: Key) -> Result<Option<Bytes>, Fault> {
+        Ok(self.tree.get(key.to_bytes())?.map(|value| record_in(&value)))
+    }
+
+    pub(super) fn scan(&self, from: Key, limit: usize) -> Result<Vec<(Key, Bytes)>, Fault> {
+        self.records_from(from)
+            .take(limit)
+            .map(|row| row.map(|(key, value)| (key, record_in(&value))))
+            .collect()
+    }
+
+    pub(super) fn apply(&self, batch: Batch, capacity: u64) -> Result<(), Fault> {
+        let mut ledger = Ledger::read(self)?;
+        for write in batch.writes {
+            match write {
+                Write::Put { key, value, keep_until } => {
+                    let value = [&keep_until.as_millis().to_be_bytes()[..], &value].concat();
+                    ledger.bytes += weight(&value);
+                    ledger.subtract(self.tree.insert(key.to_bytes(), value)?);
+                }
+                Write::Delete(key) => ledger.subtract(self.tree.remove(key.to_bytes())?),
+                Write::Erase(region) => self.erase(region, &mut ledger)?,
+                Write::Invalidate(_) => {}
+            }
+        }
+        if ledger.calls_for_sweep(capacity, batch.now) {
+            ledger = sweep::sweep(self, capacity, batch.now)?;
+        }
+        ledger.write(self)?;
+        self.tree.flush()?;
+        Ok(())
+    }
+
+    fn erase(&self, region: Region, ledger: &mut Ledger) -> Result<(), Fault> {
+        for kind in Kind::ALL {
+            let mut next = Some(region.first_key(*kind));
+            while let Some(from) = next {
+                let Some((key, _)) = self
+                    .records_from(from)
+                    .next()
+                    .transpose()?
+                    .filter(|(key, _)| key.kind == *kind)
+                else {
+                    break;
+                };
+                if region.contains(&key) {
+                    ledger.subtract(self.tree.remove(key.to_bytes())?);
+                }
+                next = region.next_key(&key);
+            }
+        }
+        Ok(())
+    }
+
+    pub(super) fn records_from(
+        &self,
+        from: Key,
+    ) -> impl Iterator<Item = Result<(Key, sled::IVec), Fault>> {
+        self.tree.range(from.to_bytes()..).filter_map(|row| match row {
+            Ok((key, value)) => Some(Ok((Key::from_bytes(&key)?, value))),
+            Err(error) => Some(Err(error.into())),
+        })
+    }
+}
+
+pub(super) fn weight(value: &[u8]) -> u64 {
+    (Key::LEN + value.len()) as u64
+}
+
+pub(super) fn keep_until_in(value: &[u8]) -> Timestamp {
+    Timestamp::from_millis(value.first_chunk().copied().map_or(0, u64::from_be_bytes))
+}
+
+fn record_in(value: &[u8]) -> Bytes {
+    Bytes::copy_from_slice(value.get(8..).unwrap_or_default())
+}
+
+/// sled's threads hold its own lock for a moment after it is dropped. Returns its file's length once they let go.
+fn await_sled_lock(path: &Path) -> io::Result<u64> {
+    let Some(file) = ignoring_absence(File::open(path.join("db")))? else { return Ok(0) };
+    let give_up_at = Instant::now() + Duration::from_secs(1);
+    while !acquired(file.try_lock())? {
+        if Instant::now() >= give_up_at {
+            return Err(io::Error::other("another program has sled's files open"));
+        }
+        std::thread::sleep(Duration::from_micros(200));
+    }
+    let length = file.metadata()?.len();
+    file.unlock()?;
+    Ok(length)
+}

@@ -1,0 +1,113 @@
+//! The default store: sled in a folder, shared between processes by turns.
+//!
+//! sled admits one process at a time. So one thread takes a file lock, opens sled, serves what is
+//! asked, and closes it again when idle or when others have waited long.
+
+mod database;
+mod folder;
+mod sweep;
+mod turns;
+
+use std::path::PathBuf;
+use std::sync::{Arc, OnceLock, mpsc};
+
+use agent_locus_core::async_trait;
+use agent_locus_core::store::{Batch, Changes, Generation, Key, Store, StoreError};
+use bytes::Bytes;
+use database::{Database, Fault};
+use folder::Folder;
+use tokio::sync::oneshot;
+use turns::{Job, Message, Patience};
+
+const DEFAULT_CAPACITY: u64 = 1 << 30;
+
+/// A store in a local folder, which any number of processes may share.
+///
+/// Creating one touches nothing. The folder is made, readable by its owner alone, when it is first needed.
+#[derive(Debug)]
+pub struct SledStore {
+    folder: Arc<Folder>,
+    capacity: u64,
+    turns: OnceLock<Result<mpsc::Sender<Message>, StoreError>>,
+}
+
+impl SledStore {
+    /// A store in `folder` that holds up to 1 GiB of records.
+    pub fn new(folder: impl Into<PathBuf>) -> Self {
+        Self {
+            folder: Arc::new(Folder::new(folder.into())),
+            capacity: DEFAULT_CAPACITY,
+            turns: OnceLock::new(),
+        }
+    }
+
+    /// Limits the bytes of records. When it is passed, the largest tenant loses what would expire first.
+    #[must_use]
+    pub fn capacity(self, bytes: u64) -> Self {
+        Self { capacity: bytes, ..self }
+    }
+
+    fn send(&self, message: Message) -> Result<(), StoreError> {
+        let turns = self.turns.get_or_init(|| turns::start(Arc::clone(&self.folder)));
+        turns.as_ref().map_err(Clone::clone)?.send(message).map_err(|_| stopped())
+    }
+
+    /// Runs `work` during a turn. Callers wait for the reply, which bounds the thread's queue.
+    async fn in_turn<T: Send + 'static>(
+        &self,
+        patience: Patience,
+        work: impl FnOnce(&Database) -> Result<T, Fault> + Send + 'static,
+    ) -> Result<T, StoreError> {
+        let (reply, result) = oneshot::channel();
+        self.send(Message::Job(Job::new(patience, work, reply)))?;
+        result.await.map_err(|_| stopped())?
+    }
+}
+
+fn stopped() -> StoreError {
+    StoreError::Unavailable("its thread has stopped".into())
+}
+
+#[async_trait]
+impl Store for SledStore {
+    async fn get(&self, keys: &[Key]) -> Result<Vec<Option<Bytes>>, StoreError> {
+        let keys = keys.to_vec();
+        self.in_turn(Patience::Short, move |database| {
+            keys.iter().map(|key| database.get(*key)).collect()
+        })
+        .await
+    }
+
+    async fn scan(&self, from: Key, limit: usize) -> Result<Vec<(Key, Bytes)>, StoreError> {
+        self.in_turn(Patience::Long, move |database| database.scan(from, limit)).await
+    }
+
+    async fn commit(&self, mut batch: Batch) -> Result<Changes, StoreError> {
+        let (folder, capacity) = (Arc::clone(&self.folder), self.capacity);
+        self.in_turn(Patience::Long, move |database| {
+            // The journal goes first: if the rest is lost in a crash, others only read again for nothing.
+            let mut journal = folder.read_journal()?;
+            let before = journal.changes(None).generation;
+            let changes = journal.admit(&mut batch);
+            if changes.generation != before {
+                folder.write_journal(&journal)?;
+            }
+            database.apply(batch, capacity)?;
+            Ok(changes)
+        })
+        .await
+    }
+
+    async fn changes(&self, seen: Option<Generation>) -> Result<Changes, StoreError> {
+        let folder = Arc::clone(&self.folder);
+        let read = move || folder.changes(seen).map_err(|error| folder.unavailable(error));
+        tokio::task::spawn_blocking(read).await.map_err(|_| stopped())?
+    }
+
+    async fn release(&self) {
+        let (reply, released) = oneshot::channel();
+        if self.turns.get().is_some() && self.send(Message::Release(reply)).is_ok() {
+            _ = released.await;
+        }
+    }
+}

@@ -1,0 +1,76 @@
+//! Keeping the store within its capacity, and free of what has expired.
+
+use std::collections::{BinaryHeap, HashMap};
+use std::time::Duration;
+
+use agent_locus_core::store::{Key, Kind, Region};
+use agent_locus_core::{Digest, Timestamp};
+use serde::{Deserialize, Serialize};
+
+use super::database::{Database, Fault, keep_until_in, weight};
+use crate::persist::{decode, encode};
+
+/// It sorts before every record's key.
+const LEDGER_KEY: &[u8] = b"\0ledger";
+const SWEEP_EVERY: Duration = Duration::from_secs(24 * 60 * 60);
+
+/// A running total. A crash can leave it a batch out, which the next sweep corrects.
+#[derive(Default, Serialize, Deserialize)]
+pub(super) struct Ledger {
+    pub(super) bytes: u64,
+    swept_at: Timestamp,
+}
+
+impl Ledger {
+    pub(super) fn read(database: &Database) -> Result<Self, Fault> {
+        Ok(database.tree.get(LEDGER_KEY)?.and_then(|bytes| decode(&bytes).ok()).unwrap_or_default())
+    }
+
+    pub(super) fn write(&self, database: &Database) -> Result<(), Fault> {
+        database.tree.insert(LEDGER_KEY, &encode(self).map_err(std::io::Error::other)?[..])?;
+        Ok(())
+    }
+
+    pub(super) fn subtract(&mut self, removed: Option<sled::IVec>) {
+        self.bytes = self.bytes.saturating_sub(removed.map_or(0, |value| weight(&value)));
+    }
+
+    pub(super) fn calls_for_sweep(&self, capacity: u64, now: Timestamp) -> bool {
+        self.bytes > capacity
+            || now.since(self.swept_at).max(self.swept_at.since(now)) >= SWEEP_EVERY
+    }
+}
+
+/// Removes what is past keeping. If the store is still too full, the largest tenant loses what would
+/// expire first, so that no tenant can push out a smaller one.
+pub(super) fn sweep(database: &Database, capacity: u64, now: Timestamp) -> Result<Ledger, Fault> {
+    let mut tenants: HashMap<Digest, Vec<(Timestamp, u64, Key)>> = HashMap::new();
+    for row in database.records_from(Region::ALL.first_key(Kind::ALL[0])) {
+        let (key, value) = row?;
+        match keep_until_in(&value) {
+            keep_until if keep_until <= now => _ = database.tree.remove(key.to_bytes())?,
+            keep_until => {
+                tenants.entry(key.scope).or_default().push((keep_until, weight(&value), key))
+            }
+        }
+    }
+
+    let total = |records: &[(Timestamp, u64, Key)]| {
+        records.iter().map(|(_, weight, _)| weight).sum::<u64>()
+    };
+    let mut largest: BinaryHeap<_> =
+        tenants.iter().map(|(scope, records)| (total(records), *scope)).collect();
+    let mut bytes: u64 = largest.iter().map(|(bytes, _)| bytes).sum();
+    // Room is made for many more records, since a sweep reads them all.
+    let goal = if bytes > capacity { capacity - capacity / 5 } else { bytes };
+    tenants.values_mut().for_each(|records| records.sort_unstable_by(|a, b| b.cmp(a)));
+    while bytes > goal
+        && let Some((held, scope)) = largest.pop()
+        && let Some((_, weight, key)) = tenants.get_mut(&scope).and_then(Vec::pop)
+    {
+        database.tree.remove(key.to_bytes())?;
+        bytes -= weight;
+        largest.push((held - weight, scope));
+    }
+    Ok(Ledger { bytes, swept_at: now })
+}

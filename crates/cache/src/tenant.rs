@@ -1,0 +1,154 @@
+//! One view's state. What it does is in `warm` and `hot`.
+
+use std::collections::HashMap;
+use std::sync::{Arc, Weak};
+
+use agent_locus_core::store::{Key, Kind, StoreError};
+use agent_locus_core::{AddressPolicy, Digest, Query, Source, SourceId, Stage, Timestamp};
+use parking_lot::Mutex;
+use tokio::sync::Semaphore;
+
+use crate::dossier::Dossier;
+use crate::hot::{Checks, Health, SkillTable};
+use crate::hub::Shared;
+use crate::persist::Record;
+use crate::warm::{Need, Slot, WarmAnswers};
+use crate::{CacheSettings, View};
+
+const MAX_WALKS: usize = 1024;
+
+/// A source with the facts about it that are asked for on every read.
+pub(crate) struct Ranked {
+    pub(crate) source: Arc<dyn Source>,
+    pub(crate) id: SourceId,
+    pub(crate) stage: Stage,
+    fallback_for: Option<SourceId>,
+}
+
+pub(crate) struct Tenant {
+    pub(crate) skills: SkillTable,
+    pub(crate) shared: Arc<Shared>,
+    pub(crate) view: View,
+    /// Strongest first.
+    pub(crate) sources: Vec<Ranked>,
+    pub(crate) policy: AddressPolicy,
+    pub(crate) warm: WarmAnswers,
+    pub(crate) walk_permits: Arc<Semaphore>,
+    pub(crate) checks: Mutex<Checks>,
+    sends_hints: bool,
+    dossiers: Mutex<HashMap<Digest, Weak<Dossier>, foldhash::fast::RandomState>>,
+}
+
+impl Tenant {
+    pub(crate) fn new(shared: Arc<Shared>, settings: CacheSettings) -> Self {
+        let rank = |source: Arc<dyn Source>| Ranked {
+            id: source.id(),
+            stage: source.stage(),
+            fallback_for: source.fallback_for(),
+            source,
+        };
+        let mut sources: Vec<_> = settings.sources.into_iter().map(rank).collect();
+        sources.sort_by_key(|source| source.stage);
+        Self {
+            skills: SkillTable::new(settings.hot_bytes),
+            warm: WarmAnswers::new(settings.warm_bytes, Arc::clone(&shared.counters)),
+            shared,
+            view: settings.view,
+            sources,
+            policy: settings.policy,
+            walk_permits: Arc::new(Semaphore::new(MAX_WALKS)),
+            checks: Mutex::default(),
+            sends_hints: settings.sends_hints,
+            dossiers: Mutex::default(),
+        }
+    }
+
+    #[inline]
+    pub(crate) fn now(&self) -> Timestamp {
+        self.shared.clock.now()
+    }
+
+    pub(crate) fn dossier(self: &Arc<Self>, target: Digest) -> Arc<Dossier> {
+        let mut dossiers = self.dossiers.lock();
+        dossiers.get(&target).and_then(Weak::upgrade).unwrap_or_else(|| {
+            let dossier = Arc::new(Dossier::new(target, Arc::downgrade(self)));
+            dossiers.insert(target, Arc::downgrade(&dossier));
+            dossier
+        })
+    }
+
+    pub(crate) fn drop_dossier(&self, target: &Digest) {
+        let mut dossiers = self.dossiers.lock();
+        // A successor may have taken its place already.
+        if dossiers.get(target).is_some_and(|dossier| dossier.strong_count() == 0) {
+            dossiers.remove(target);
+        }
+    }
+
+    /// Every target about which anything is in memory.
+    pub(crate) fn targets(&self) -> Vec<Digest> {
+        let mut targets: Vec<_> = self.dossiers.lock().keys().copied().collect();
+        targets.extend(self.warm.targets());
+        targets.sort_unstable();
+        targets.dedup();
+        targets
+    }
+
+    /// The ranks of the sources that `query` is put to.
+    pub(crate) fn sources_for(&self, query: &Query) -> impl Iterator<Item = usize> {
+        (0..self.sources.len()).filter(|rank| self.is_asked(*rank, query))
+    }
+
+    fn is_asked(&self, rank: usize, query: &Query) -> bool {
+        let (source, wanted) = (&self.sources[rank], query.wanted_sources());
+        (wanted.is_empty() || wanted.contains(&source.id)) && source.source.handles(query.target())
+    }
+
+    pub(crate) fn rank_of(&self, id: &SourceId) -> Option<usize> {
+        self.sources.iter().position(|source| source.id == *id)
+    }
+
+    /// The source that the one at `rank` stands in for.
+    pub(crate) fn principal_of(&self, rank: usize, query: &Query) -> Option<usize> {
+        self.rank_of(self.sources[rank].fallback_for.as_ref()?)
+            .filter(|principal| self.is_asked(*principal, query))
+    }
+
+    pub(crate) fn sends_hint_to(&self, rank: usize) -> bool {
+        self.sends_hints && self.sources[rank].source.carries_hints()
+    }
+
+    pub(crate) fn slot(&self, source: usize, query: &Query) -> Slot {
+        let narrows = self.sends_hint_to(source) && *query.selectors() != Default::default();
+        Slot { source, hint: narrows.then(|| query.selectors().signature()) }
+    }
+
+    pub(crate) fn need(&self, query: &Query) -> Need {
+        Need::new(query, self.shared.next_walk())
+    }
+
+    pub(crate) fn need_of(&self, rank: usize, query: &Query, need: &Need) -> Need {
+        let item =
+            query.wanted_name().filter(|_| self.sources[rank].source.looks_up_names()).cloned();
+        Need { item, ..need.clone() }
+    }
+
+    pub(crate) fn answer_key(&self, target: Digest, slot: Slot) -> Key {
+        let hint = slot.hint.as_ref().map_or(&[][..], AsRef::as_ref);
+        self.view.key(
+            Kind::Answer,
+            target,
+            &[self.sources[slot.source].id.as_str().as_bytes(), hint],
+        )
+    }
+
+    /// A record and, in the same read, the health of its target, without which it cannot be judged.
+    pub(crate) async fn recall_with_health<T: Record>(
+        &self,
+        key: Key,
+    ) -> Result<(Option<T>, Option<Health>), StoreError> {
+        let persistence = &self.shared.persistence;
+        let [record, health] = persistence.get([key, self.view.health_key(key.target)]).await?;
+        Ok((persistence.open(record), persistence.open(health)))
+    }
+}

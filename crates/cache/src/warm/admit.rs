@@ -1,0 +1,151 @@
+//! The checks that every answer passes before it is kept, whichever source or store it came from.
+
+use std::collections::HashMap;
+
+use agent_locus_core::{
+    AddressPolicy, Agent, AgentId, Answer, Endpoint, Finding, Listing, Problem, ProblemKind,
+    SourceId, Target,
+};
+use smol_str::SmolStr;
+
+const MAX_AGENTS: usize = 10_000;
+const MAX_ENDPOINTS: usize = 32;
+const MAX_URL_BYTES: usize = 4096;
+/// Large OpenAPI descriptions have a few thousand operations.
+const MAX_LIST_ITEMS: usize = 10_000;
+const MAX_NAME_BYTES: usize = 256;
+const MAX_TEXT_BYTES: usize = 4096;
+const MAX_NOTES: usize = 32;
+
+/// Attributes `answer` to its source, gives its agents their ids, and holds it to the limits and the policy.
+pub(super) fn admit(
+    mut answer: Answer,
+    target: &Target,
+    source: &SourceId,
+    policy: &AddressPolicy,
+) -> Answer {
+    let count = |finding: &Finding| match finding {
+        Finding::Found(agents, _) | Finding::Failed { partial: Some((agents, _)), .. } => {
+            agents.len().max(1)
+        }
+        Finding::Refused { claimed, .. } => claimed.len().max(1),
+        _ => 1,
+    };
+    if answer.items.iter().map(|item| count(&item.finding)).sum::<usize>() > MAX_AGENTS {
+        answer = Answer::failed(Problem::new(
+            ProblemKind::TooLarge,
+            format!("it lists more than {MAX_AGENTS} agents"),
+        ));
+    }
+    let attribute = |problem: &mut Problem| problem.source = source.clone();
+    let attribute_notes = |notes: &mut Vec<Problem>| {
+        if notes.len() > MAX_NOTES {
+            let more = format!("{} more problems are not shown", notes.len() - MAX_NOTES);
+            notes.truncate(MAX_NOTES);
+            notes.push(Problem::new(ProblemKind::TooLarge, more));
+        }
+        notes.iter_mut().for_each(attribute);
+    };
+
+    let mut namesakes = HashMap::new();
+    let mut identify = |agent: &mut Agent| {
+        let first = AgentId::new(target, source, agent, 0);
+        let before = *namesakes.entry(first).and_modify(|count| *count += 1).or_insert(0);
+        agent.id = if before == 0 { first } else { AgentId::new(target, source, agent, before) };
+        agent.sources = vec![source.clone()];
+    };
+    for item in &mut answer.items {
+        if let Finding::Failed { problem, .. } | Finding::Refused { problem, .. } =
+            &mut item.finding
+        {
+            attribute(problem);
+        }
+        match &mut item.finding {
+            Finding::Found(agents, _) | Finding::Failed { partial: Some((agents, _)), .. } => {
+                agents.iter_mut().for_each(&mut identify);
+                agents.retain_mut(|agent| vet(agent, policy, &mut item.notes));
+            }
+            Finding::Refused { claimed, .. } => {
+                for agent in claimed {
+                    cut_to_size(agent);
+                    agent.document.iter_mut().for_each(|document| document.body = None);
+                }
+            }
+            _ => {}
+        }
+        attribute_notes(&mut item.notes);
+    }
+    if let Listing::Failed(problem) = &mut answer.listing {
+        attribute(problem);
+    }
+    attribute_notes(&mut answer.notes);
+    answer
+}
+
+/// Cuts `agent` to size and drops the endpoints that the policy forbids. False if none is left.
+pub(crate) fn vet(agent: &mut Agent, policy: &AddressPolicy, notes: &mut Vec<Problem>) -> bool {
+    cut_to_size(agent);
+    let name = &agent.name;
+    if agent.endpoints.is_empty() {
+        notes.push(Problem::new(ProblemKind::Malformed, "it has no endpoint").about(name));
+    }
+    agent.endpoints.retain(|endpoint| {
+        let verdict = match endpoint.url.len() {
+            ..=MAX_URL_BYTES => policy.check_endpoint(endpoint),
+            _ => Err(Problem::new(
+                ProblemKind::TooLarge,
+                format!("longer than {MAX_URL_BYTES} bytes"),
+            )),
+        };
+        verdict
+            .map_err(|problem| notes.push(problem.about(format_args!("endpoint of {name}"))))
+            .is_ok()
+    });
+    !agent.endpoints.is_empty()
+}
+
+fn cut_to_size(agent: &mut Agent) {
+    fn cut(text: &mut SmolStr, limit: usize) {
+        if text.len() > limit {
+            *text = text[..text.floor_char_boundary(limit)].into();
+        }
+    }
+    cut(&mut agent.name, MAX_NAME_BYTES);
+    for list in [&mut agent.capabilities, &mut agent.tags, &mut agent.auth] {
+        list.truncate(MAX_LIST_ITEMS);
+        list.shrink_to_fit();
+        list.iter_mut().for_each(|text| cut(text, MAX_NAME_BYTES));
+    }
+    let Agent { description, version, category, realm, policy, jurisdiction, dialect, .. } = agent;
+    for text in
+        [description, version, category, realm, policy, jurisdiction, dialect].into_iter().flatten()
+    {
+        cut(text, MAX_TEXT_BYTES);
+    }
+    agent.endpoints.truncate(MAX_ENDPOINTS);
+    agent.endpoints.shrink_to_fit();
+}
+
+/// Roughly the memory that `agent` holds, without its document's bytes.
+pub(crate) fn agent_bytes(agent: &Agent) -> usize {
+    const PER_ALLOCATION: usize = 16;
+    let on_heap =
+        |text: &SmolStr| if text.is_heap_allocated() { text.len() + 2 * PER_ALLOCATION } else { 0 };
+    let Agent { description, version, category, realm, policy, jurisdiction, .. } = agent;
+    let texts = [description, version, category, realm, policy, jurisdiction]
+        .into_iter()
+        .flatten()
+        .chain([&agent.name]);
+    let lists = agent.capabilities.iter().chain(&agent.tags).chain(&agent.auth);
+    let endpoint_bytes = |endpoint: &Endpoint| {
+        let texts =
+            endpoint.tenant.iter().chain(&endpoint.protocol_version).map(on_heap).sum::<usize>();
+        size_of::<Endpoint>() + PER_ALLOCATION + endpoint.url.len() + texts
+    };
+    size_of::<Agent>()
+        + 6 * PER_ALLOCATION
+        + texts.map(on_heap).sum::<usize>()
+        + lists.map(|text| size_of::<SmolStr>() + on_heap(text)).sum::<usize>()
+        + agent.endpoints.iter().map(endpoint_bytes).sum::<usize>()
+        + agent.document.as_ref().map_or(0, |document| document.url.len() + PER_ALLOCATION)
+}

@@ -1,0 +1,98 @@
+//! The warm entries in memory, bounded in bytes.
+
+use std::sync::Arc;
+
+use agent_locus_core::Digest;
+use moka::notification::RemovalCause;
+use moka::policy::EvictionPolicy;
+
+use super::Entry;
+use crate::observe::Counters;
+
+/// Each distinct hint that is sent takes a slot.
+const MAX_SLOTS_PER_TARGET: usize = 256;
+const MOKA_BYTES_PER_KEY: usize = 400;
+
+/// Which of a target's answers is meant.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct Slot {
+    /// The source's rank.
+    pub(crate) source: usize,
+    /// The signature of the hint that was sent, which may have narrowed the answer.
+    pub(crate) hint: Option<Digest>,
+}
+
+/// All of one target's answers, so that a discovery takes one look-up and a target is dropped as one.
+#[derive(Clone, Default)]
+pub(crate) struct TargetAnswers(Arc<[(Slot, Arc<Entry>, usize)]>);
+
+impl TargetAnswers {
+    pub(crate) fn get(&self, wanted: Slot) -> Option<&Arc<Entry>> {
+        self.iter().find_map(|(slot, entry)| (slot == wanted).then_some(entry))
+    }
+
+    pub(crate) fn iter(&self) -> impl Iterator<Item = (Slot, &Arc<Entry>)> {
+        self.0.iter().map(|(slot, entry, _)| (*slot, entry))
+    }
+
+    fn bytes(&self) -> usize {
+        MOKA_BYTES_PER_KEY + self.0.iter().map(|(_, _, bytes)| bytes + 64).sum::<usize>()
+    }
+}
+
+pub(crate) struct WarmAnswers(
+    moka::sync::Cache<Digest, TargetAnswers, foldhash::fast::RandomState>,
+);
+
+impl WarmAnswers {
+    pub(crate) fn new(capacity_bytes: u64, counters: Arc<Counters>) -> Self {
+        // Expiry is ours to judge, on our own clock. LRU always admits the answer that was just fetched.
+        let cache = moka::sync::Cache::builder()
+            .max_capacity(capacity_bytes)
+            .eviction_policy(EvictionPolicy::lru())
+            .weigher(|_, answers: &TargetAnswers| answers.bytes().try_into().unwrap_or(u32::MAX))
+            .eviction_listener(move |_, _, cause| {
+                if cause == RemovalCause::Size {
+                    counters.warm_evictions.add();
+                }
+            });
+        Self(cache.build_with_hasher(Default::default()))
+    }
+
+    pub(crate) fn get(&self, target: &Digest) -> Option<TargetAnswers> {
+        self.0.get(target)
+    }
+
+    pub(crate) fn entry(&self, target: &Digest, slot: Slot) -> Option<Arc<Entry>> {
+        self.get(target)?.get(slot).cloned()
+    }
+
+    /// The caller holds the target's dossier, so no other write comes in between.
+    pub(super) fn insert(&self, target: Digest, slot: Slot, entry: Arc<Entry>, bytes: usize) {
+        let known = self.get(&target).unwrap_or_default();
+        let others = known
+            .0
+            .iter()
+            .filter(|(other, ..)| *other != slot)
+            .take(MAX_SLOTS_PER_TARGET - 1)
+            .cloned();
+        self.0.insert(
+            target,
+            TargetAnswers([(slot, entry, bytes)].into_iter().chain(others).collect()),
+        );
+    }
+
+    pub(crate) fn remove(&self, target: &Digest) {
+        self.0.invalidate(target);
+    }
+
+    pub(crate) fn targets(&self) -> Vec<Digest> {
+        self.0.iter().map(|(target, _)| *target).collect()
+    }
+
+    /// How many targets it holds, and their bytes.
+    pub(crate) fn size(&self) -> (u64, u64) {
+        self.0.run_pending_tasks();
+        (self.0.entry_count(), self.0.weighted_size())
+    }
+}

@@ -1,0 +1,201 @@
+//! Asking a target's sources side by side.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use agent_locus_core::{Query, Timestamp};
+use futures_util::StreamExt as _;
+use futures_util::future::join_all;
+use futures_util::stream::FuturesOrdered;
+
+use super::merge::merge;
+use super::{Discovery, Need, Reading, Selection, Tier, Tried};
+use crate::dossier::Dossier;
+use crate::tenant::Tenant;
+
+/// How long a caller who would otherwise leave with nothing waits for the retry of a failed source.
+const EMPTY_HANDED_WAIT: Duration = Duration::from_secs(1);
+
+impl Tenant {
+    pub(crate) async fn discover(self: &Arc<Self>, query: &Query) -> Discovery {
+        let (need, now) = (self.need(query), self.now());
+        let discovery = match self.warm_readings(query, &need, now) {
+            Some(readings) => self.report_on(query, &readings, now),
+            None => Box::pin(self.discover_slowly(query, need)).await,
+        };
+        self.shared.counters.count_answer(discovery.tier, discovery.stale);
+        discovery
+    }
+
+    #[tracing::instrument(name = "discover", skip_all, fields(%query))]
+    async fn discover_slowly(self: &Arc<Self>, query: &Query, need: Need) -> Discovery {
+        let readings = self.read_all(&self.dossier(query.key().target), query, &need).await;
+        self.report_on(query, &readings, self.now())
+    }
+
+    /// Every source's answer, if memory holds them all and none needs a walk.
+    fn warm_readings(&self, query: &Query, need: &Need, now: Timestamp) -> Option<Vec<Reading>> {
+        let answers = self.warm.get(&query.key().target)?;
+        let mut readings: Vec<Reading> = Vec::with_capacity(self.sources.len());
+        for source in self.sources_for(query) {
+            let principal = self.principal_of(source, query);
+            if readings
+                .iter()
+                .any(|reading| Some(reading.slot.source) == principal && has_listing(reading, now))
+            {
+                continue;
+            }
+            let (slot, need) = (self.slot(source, query), self.need_of(source, query, need));
+            let entry = answers.get(slot).filter(|entry| entry.plan(&need, now).is_none())?;
+            readings.push(Reading::new(slot, Arc::clone(entry), need));
+        }
+        Some(readings)
+    }
+
+    /// Every source's answer, in rank order.
+    pub(crate) async fn read_all(
+        self: &Arc<Self>,
+        dossier: &Arc<Dossier>,
+        query: &Query,
+        need: &Need,
+    ) -> Vec<Reading> {
+        let asked =
+            self.sources_for(query).map(|source| self.read_source(dossier, query, source, need));
+        let mut readings: Vec<_> = join_all(asked).await.into_iter().flatten().collect();
+        self.await_retries_if_empty_handed(query, &mut readings, need).await;
+        readings
+    }
+
+    /// The answers up to the first source that has something to call, since no later one can outrank it.
+    /// A stage is not begun while an earlier one may still match.
+    pub(crate) async fn read_until_match(
+        self: &Arc<Self>,
+        dossier: &Arc<Dossier>,
+        query: &Query,
+        need: &Need,
+    ) -> Vec<Reading> {
+        let sources: Vec<usize> = self.sources_for(query).collect();
+        let mut readings = Vec::new();
+        for stage in sources.chunk_by(|a, b| self.sources[*a].stage == self.sources[*b].stage) {
+            let mut asked = FuturesOrdered::new();
+            for source in stage {
+                asked.push_back(self.read_source(dossier, query, *source, need));
+            }
+            while let Some(reading) = asked.next().await {
+                readings.extend(reading);
+                if self.has_callable_match(query, &readings) {
+                    return readings;
+                }
+            }
+        }
+        self.await_retries_if_empty_handed(query, &mut readings, need).await;
+        readings
+    }
+
+    /// `None` for a fallback whose principal has a listing.
+    async fn read_source(
+        self: &Arc<Self>,
+        dossier: &Arc<Dossier>,
+        query: &Query,
+        source: usize,
+        need: &Need,
+    ) -> Option<Reading> {
+        let consult = |source| {
+            self.consult(
+                dossier,
+                query,
+                self.slot(source, query),
+                self.need_of(source, query, need),
+            )
+        };
+        if let Some(principal) = self.principal_of(source, query)
+            && has_listing(&consult(principal).await, self.now())
+        {
+            return None;
+        }
+        Some(consult(source).await)
+    }
+
+    async fn await_retries_if_empty_handed(
+        &self,
+        query: &Query,
+        readings: &mut [Reading],
+        need: &Need,
+    ) {
+        if readings.iter().any(|reading| reading.retry.is_some())
+            && !self.has_callable_match(query, readings)
+        {
+            self.await_retries(readings, need).await;
+        }
+    }
+
+    pub(crate) async fn await_retries(&self, readings: &mut [Reading], need: &Need) {
+        let retries = readings
+            .iter_mut()
+            .filter_map(|reading| reading.retry.take().map(|walk| reading.await_walk(walk)));
+        need.in_time(tokio::time::timeout(EMPTY_HANDED_WAIT, join_all(retries))).await;
+    }
+
+    fn has_callable_match(&self, query: &Query, readings: &[Reading]) -> bool {
+        self.select(query, readings, self.now())
+            .matches
+            .iter()
+            .any(|claim| claim.is_callable(query))
+    }
+
+    pub(crate) fn select<'a>(
+        &self,
+        query: &Query,
+        readings: &'a [Reading],
+        now: Timestamp,
+    ) -> Selection<'a> {
+        Selection::new(query, readings, &self.sources, now)
+    }
+
+    pub(crate) fn report_on(
+        &self,
+        query: &Query,
+        readings: &[Reading],
+        now: Timestamp,
+    ) -> Discovery {
+        let selection = self.select(query, readings, now);
+        let matches = &selection.matches;
+        let tried = |reading: &Reading| {
+            let source = &self.sources[reading.slot.source];
+            Tried { source: source.id.clone(), place: source.source.describe(query.target()) }
+        };
+        Discovery {
+            target: query.target().clone(),
+            tier: if readings.iter().any(|reading| reading.is_cold || reading.is_late) {
+                Tier::Cold
+            } else {
+                Tier::Warm
+            },
+            agents: merge(query, matches),
+            stale: matches.iter().any(|claim| claim.reading.need.finds_stale(claim.stamp, now)),
+            age: matches
+                .iter()
+                .map(|claim| claim.stamp.checked_at)
+                .min()
+                .map_or(selection.oldest_listing, |at| now.since(at)),
+            tried: if matches.is_empty() {
+                readings.iter().map(tried).collect()
+            } else {
+                Vec::new()
+            },
+            echo: readings
+                .iter()
+                .filter(|reading| self.sends_hint_to(reading.slot.source))
+                .find_map(|reading| reading.entry.echo.clone()),
+            conclusive: selection.first_failure.is_none() && !selection.withholds,
+            problems: selection.problems,
+            removed: selection.removed,
+        }
+    }
+}
+
+/// A listing that has expired and cannot be read again no longer holds a fallback back.
+fn has_listing(reading: &Reading, now: Timestamp) -> bool {
+    let listing = reading.entry.listing.usable(&reading.need, now);
+    listing.is_some_and(|(is_present, stamp)| *is_present && !reading.need.finds_stale(stamp, now))
+}

@@ -1,0 +1,114 @@
+//! The result of a discovery.
+
+use std::fmt;
+use std::sync::Arc;
+use std::time::Duration;
+
+use agent_locus_core::{Agent, Echo, Filter, Problem, SourceId, Target};
+use serde::{Deserialize, Serialize};
+
+/// Where an answer came from.
+#[derive(
+    Clone,
+    Copy,
+    Debug,
+    PartialEq,
+    Eq,
+    Hash,
+    PartialOrd,
+    Ord,
+    Serialize,
+    strum::Display,
+    strum::IntoStaticStr,
+)]
+#[serde(rename_all = "lowercase")]
+#[strum(serialize_all = "lowercase")]
+pub enum Tier {
+    /// A skill that was learned before.
+    Hot,
+    /// Sources' earlier answers, from memory or the store.
+    Warm,
+    /// The caller waited for the network.
+    Cold,
+}
+
+/// Every agent that matches a query, and everything that stood in the way.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Discovery {
+    /// Whose agents these are.
+    pub target: Target,
+    /// Cold if any source had to be waited for.
+    pub tier: Tier,
+    /// The matches, best first: by source, then the publisher's priority, then name.
+    pub agents: Vec<Arc<Agent>>,
+    /// Whether any match is past its TTL, and is served because it could not be checked.
+    pub stale: bool,
+    /// The time since the oldest match was checked or, if there is none, the oldest absence.
+    pub age: Duration,
+    /// What went wrong, source by source.
+    pub problems: Vec<Problem>,
+    /// How many agents each filter removed.
+    pub removed: Vec<Removed>,
+    /// Where each source looked. It is filled in only when nothing matches.
+    pub tried: Vec<Tried>,
+    /// A DNS hop's reply to the hint, if hints are sent and one answered.
+    pub echo: Option<Echo>,
+    /// False if a failure or a refusal may be hiding a match. No agents means "none" only when this is true.
+    pub conclusive: bool,
+}
+
+/// Agents that one filter removed. Each counts once, against the first filter that it fails.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Removed {
+    /// The filter.
+    pub filter: Filter,
+    /// How many agents.
+    pub agents: usize,
+}
+
+impl fmt::Display for Removed {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(
+            f,
+            "the {} filter removed {} agent{}",
+            self.filter,
+            self.agents,
+            if self.agents == 1 { "" } else { "s" }
+        )
+    }
+}
+
+/// A source that was asked.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[non_exhaustive]
+pub struct Tried {
+    /// The source.
+    pub source: SourceId,
+    /// Where it looks, in words.
+    pub place: String,
+}
+
+/// One line on what was found or, if nothing was, why.
+impl fmt::Display for Discovery {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        const PROBLEMS_SHOWN: usize = 3;
+        let target = &self.target;
+        match (self.agents.len(), self.conclusive) {
+            (0, true) => write!(f, "{target} has no matching agent")?,
+            (0, false) => write!(f, "could not tell whether {target} has a matching agent")?,
+            (1, _) => write!(f, "{target} has 1 matching agent")?,
+            (count, _) => write!(f, "{target} has {count} matching agents")?,
+        }
+        self.removed.iter().try_for_each(|removed| write!(f, "; {removed}"))?;
+        self.problems
+            .iter()
+            .take(PROBLEMS_SHOWN)
+            .try_for_each(|problem| write!(f, "; {problem}"))?;
+        for (index, tried) in self.tried.iter().enumerate() {
+            write!(f, "{}{}", if index == 0 { "; tried " } else { ", " }, tried.source)?;
+        }
+        Ok(())
+    }
+}

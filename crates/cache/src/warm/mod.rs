@@ -1,0 +1,26 @@
+//! The warm tier: each source's latest answer for a target, and the walks that renew them.
+
+mod admit;
+mod answers;
+mod consult;
+mod discover;
+mod discovery;
+mod entry;
+mod merge;
+mod need;
+mod select;
+mod stamp;
+mod stored;
+mod tracked;
+mod walk;
+
+pub(crate) use admit::{agent_bytes, vet};
+pub(crate) use answers::{Slot, WarmAnswers};
+pub(crate) use consult::Reading;
+pub use discovery::{Discovery, Removed, Tier, Tried};
+pub(crate) use entry::{Entry, Verdict, has_moved};
+pub(crate) use need::{Need, WalkId};
+pub(crate) use select::{Claim, Selection};
+pub(crate) use stamp::{STALE_IF_FAILING, Stamp, is_future};
+pub(crate) use tracked::{Attempt, Setback};
+pub(crate) use walk::Flights;

@@ -1,0 +1,156 @@
+//! From sources' answers to the claims that match a query, in rank order. No I/O.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use agent_locus_core::{Agent, Endpoint, Filter, Problem, ProblemKind, Query, Timestamp};
+
+use super::consult::lateness;
+use super::entry::KnownItem;
+use super::tracked::Tracked;
+use super::{Reading, Removed, Stamp, Verdict};
+use crate::tenant::Ranked;
+
+/// One source's word that an agent exists.
+#[derive(Clone, Copy)]
+pub(crate) struct Claim<'a> {
+    pub(crate) agent: &'a Arc<Agent>,
+    pub(crate) stamp: &'a Stamp,
+    pub(crate) item: &'a KnownItem,
+    pub(crate) reading: &'a Reading,
+}
+
+impl Claim<'_> {
+    pub(crate) fn is_callable(&self, query: &Query) -> bool {
+        self.agent.endpoints.iter().any(|endpoint| query.accepts(endpoint) && !endpoint.is_local())
+    }
+}
+
+#[derive(Default)]
+pub(crate) struct Selection<'a> {
+    pub(crate) matches: Vec<Claim<'a>>,
+    pub(crate) removed: Vec<Removed>,
+    pub(crate) problems: Vec<Problem>,
+    /// The rank of the strongest source that failed.
+    pub(crate) first_failure: Option<usize>,
+    /// Whether a refused or forbidden agent could have been a match.
+    pub(super) withholds: bool,
+    pub(super) oldest_listing: Duration,
+    refused: Vec<(usize, &'a Agent)>,
+}
+
+impl<'a> Selection<'a> {
+    /// `readings` are in rank order.
+    pub(crate) fn new(
+        query: &Query,
+        readings: &'a [Reading],
+        sources: &[Ranked],
+        now: Timestamp,
+    ) -> Self {
+        let mut selection = Self::default();
+        for reading in readings {
+            selection.add(query, reading, &sources[reading.slot.source], now);
+        }
+        if let Some(wanted) = query.selectors().min_trust {
+            let why = format!(
+                "min-trust {wanted} matches nothing: this version verifies neither signatures nor DNSSEC"
+            );
+            selection.problems.push(Problem::new(ProblemKind::Unverified, why));
+        }
+        selection
+    }
+
+    fn add(&mut self, query: &Query, reading: &'a Reading, source: &Ranked, now: Timestamp) {
+        let (rank, first_match, first_problem) =
+            (reading.slot.source, self.matches.len(), self.problems.len());
+        if reading.need.item.is_none() {
+            self.note(&reading.entry.listing, rank);
+            if let Some((_, stamp)) = reading.entry.listing.usable(&reading.need, now) {
+                self.oldest_listing = self.oldest_listing.max(now.since(stamp.checked_at));
+            }
+        }
+        if reading.is_late {
+            self.first_failure.get_or_insert(rank);
+            self.problems.push(lateness());
+        }
+        for item in reading.entry.items_for(&reading.need) {
+            self.note(&item.state, rank);
+            // A refusal goes on blocking however old it is, until a check clears it.
+            if let Some((Verdict::Refused { problem, claimed }, _)) = &item.state.good {
+                self.problems.push(Problem::clone(problem));
+                self.withholds |= claimed.is_empty()
+                    || claimed.iter().any(|agent| query.rejects(agent).is_none());
+                self.refused.extend(claimed.iter().map(|agent| (rank, agent.as_ref())));
+            }
+            let Some((verdict, stamp)) = item.state.usable(&reading.need, now) else { continue };
+            self.withholds |= verdict.agents().is_empty()
+                && item.state.notes.iter().any(|note| note.kind == ProblemKind::Forbidden);
+            for agent in verdict.agents() {
+                if self
+                    .refused
+                    .iter()
+                    .any(|(by, refused)| *by < rank && is_blocked_by(agent, refused))
+                {
+                    let why = "left out, because a stronger source's claim for the same agent was refused";
+                    self.problems
+                        .push(Problem::new(ProblemKind::Unverified, why).about(&agent.name));
+                } else if let Some(filter) = query.rejects(agent) {
+                    self.count_removal(filter);
+                } else {
+                    self.matches.push(Claim { agent, stamp, item, reading });
+                }
+            }
+        }
+        self.matches[first_match..].sort_by(|a, b| {
+            let (a, b) = (a.agent, b.agent);
+            (a.priority, &a.name, &a.protocol).cmp(&(b.priority, &b.name, &b.protocol))
+        });
+        self.problems[first_problem..]
+            .iter_mut()
+            .for_each(|problem| problem.source = source.id.clone());
+        if let Some(problem) =
+            reading.store_problem.as_ref().filter(|problem| !self.problems.contains(problem))
+        {
+            self.problems.push(problem.clone());
+        }
+    }
+
+    fn note<T>(&mut self, state: &Tracked<T>, rank: usize) {
+        if let Some(setback) = &state.setback {
+            if setback.problem.kind != ProblemKind::NotAnAgent {
+                self.first_failure.get_or_insert(rank);
+            }
+            // A listing that fails gives each of its items the same problem.
+            if self.problems.last() != Some(&setback.problem) {
+                self.problems.push(setback.problem.clone());
+            }
+        }
+        self.problems.extend_from_slice(&state.notes);
+    }
+
+    fn count_removal(&mut self, filter: Filter) {
+        match self.removed.iter_mut().find(|removed| removed.filter == filter) {
+            Some(removed) => removed.agents += 1,
+            None => self.removed.push(Removed { filter, agents: 1 }),
+        }
+    }
+}
+
+/// Sources name agents differently, so any of name, document and address is enough to recognise one.
+fn is_blocked_by(agent: &Agent, refused: &Agent) -> bool {
+    // A DNS record often gives a bare origin, and leaves the path to the document that was refused.
+    let lies_under = |endpoint: &Endpoint, refused: &Endpoint| {
+        endpoint.parsed().zip(refused.parsed()).is_some_and(|(url, refused)| {
+            url == refused || (refused.path() == "/" && url.origin() == refused.origin())
+        })
+    };
+    let shares_document =
+        agent.document.as_ref().zip(refused.document.as_ref()).is_some_and(|(a, b)| a.url == b.url);
+    agent.protocol == refused.protocol
+        && (agent.name.eq_ignore_ascii_case(&refused.name)
+            || shares_document
+            || agent
+                .endpoints
+                .iter()
+                .any(|endpoint| refused.endpoints.iter().any(|other| lies_under(endpoint, other))))
+}

@@ -1,0 +1,77 @@
+//! The two limits on anything that was learned: when to check it, and when to stop serving it.
+
+use std::time::Duration;
+
+use agent_locus_core::{Freshness, Timestamp};
+use serde::{Deserialize, Serialize};
+
+use super::WalkId;
+
+const DAY: Duration = Duration::from_secs(24 * 60 * 60);
+/// Publishers do send a `max-age` of a year.
+const LONGEST_TTL: Duration = DAY;
+const STALE_AT_ONCE: Duration = DAY;
+pub(crate) const STALE_IF_FAILING: Duration = DAY.saturating_mul(3);
+/// Clocks are stepped by this much in ordinary life.
+const SKEW: Duration = Duration::from_secs(2);
+
+/// Whether `time` lies ahead of the clock. What happened then is of unknown age.
+pub(crate) fn is_future(time: Timestamp, now: Timestamp) -> bool {
+    time > now + SKEW
+}
+
+/// When something was last seen to be true, in absolute time so that a restart changes nothing.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) struct Stamp {
+    pub(crate) checked_at: Timestamp,
+    pub(crate) fresh_until: Timestamp,
+    pub(crate) may_go_stale: bool,
+    #[serde(skip)]
+    pub(crate) memory_only: bool,
+    #[serde(skip)]
+    pub(crate) walk: WalkId,
+}
+
+impl Stamp {
+    /// The TTL runs from the start of the walk, so a slow answer is not kept for longer than it allows.
+    pub(crate) fn new(walk: WalkId, begun: Timestamp, freshness: Freshness) -> Self {
+        let (may_go_stale, memory_only) = (freshness.may_go_stale, !freshness.may_be_stored);
+        Self {
+            checked_at: begun,
+            fresh_until: begun + freshness.ttl,
+            may_go_stale,
+            memory_only,
+            walk,
+        }
+        .capped()
+    }
+
+    pub(crate) fn capped(self) -> Self {
+        Self { fresh_until: self.fresh_until.min(self.checked_at + LONGEST_TTL), ..self }
+    }
+
+    pub(crate) fn is_fresh(&self, now: Timestamp) -> bool {
+        now < self.fresh_until && !is_future(self.checked_at, now)
+    }
+
+    pub(crate) fn usable_from(&self) -> Timestamp {
+        self.checked_at - SKEW
+    }
+
+    pub(crate) fn usable_until(&self, checks_are_failing: bool) -> Timestamp {
+        match (self.may_go_stale, checks_are_failing) {
+            (false, _) => self.fresh_until,
+            (true, false) => self.checked_at + STALE_AT_ONCE,
+            (true, true) => self.checked_at + STALE_IF_FAILING,
+        }
+    }
+
+    pub(crate) fn is_usable(&self, now: Timestamp, checks_are_failing: bool) -> bool {
+        (self.usable_from()..self.usable_until(checks_are_failing)).contains(&now)
+    }
+
+    pub(crate) fn rewind(&mut self, by: Duration) {
+        self.checked_at = self.checked_at - by;
+        self.fresh_until = self.fresh_until - by;
+    }
+}

@@ -1,0 +1,76 @@
+//! An entry on its way to and from a store.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use agent_locus_core::{AddressPolicy, Agent};
+use bytes::Bytes;
+use serde::{Deserialize, Serialize};
+
+use super::entry::KnownItem;
+use super::{Entry, Verdict, vet};
+use crate::persist::{Record, RecordError, decode, encode};
+
+/// Many agents can share one document, so bodies are written once, beside the entry.
+#[derive(Serialize, Deserialize)]
+struct StoredEntry {
+    entry: Entry,
+    bodies: Vec<(Bytes, Bytes)>,
+}
+
+impl Record for Entry {
+    fn to_bytes(&self) -> Result<Bytes, RecordError> {
+        let mut entry = self.clone();
+        for item in &mut entry.items {
+            if item.state.good.as_ref().is_some_and(|(_, stamp)| stamp.memory_only) {
+                *item = Arc::new(KnownItem {
+                    key: item.key.clone(),
+                    listed: item.listed,
+                    state: Default::default(),
+                });
+            }
+        }
+        let bodies: HashMap<_, _> = entry
+            .documents()
+            .filter_map(|document| Some((document.sha256, document.body.clone()?)))
+            .collect();
+        let bodies = bodies
+            .into_iter()
+            .map(|(sha256, body)| (Bytes::copy_from_slice(&sha256), body))
+            .collect();
+        encode(&StoredEntry { entry, bodies })
+    }
+
+    fn from_bytes(bytes: &[u8]) -> Result<Self, RecordError> {
+        let StoredEntry { mut entry, bodies } = decode(bytes)?;
+        let bodies: HashMap<Bytes, Bytes> = bodies.into_iter().collect();
+        entry.items.sort_by(|a, b| a.key.cmp(&b.key));
+        entry.edit_agents(|agent, _| {
+            if let Some(document) = &mut agent.document {
+                document.body = bodies.get(&document.sha256[..]).cloned();
+            }
+            true
+        });
+        Ok(entry)
+    }
+}
+
+impl Entry {
+    /// Callers will dial what was read from a store, so it passes the same checks as an answer.
+    pub(super) fn vetted(mut self, policy: &AddressPolicy) -> Self {
+        self.edit_agents(|agent, notes| vet(agent, policy, notes));
+        self
+    }
+
+    fn edit_agents(
+        &mut self,
+        mut keep: impl FnMut(&mut Agent, &mut Vec<agent_locus_core::Problem>) -> bool,
+    ) {
+        for item in &mut self.items {
+            let state = &mut Arc::make_mut(item).state;
+            if let Some((Verdict::Found(agents) | Verdict::Partial(agents), _)) = &mut state.good {
+                agents.retain_mut(|agent| keep(Arc::make_mut(agent), &mut state.notes));
+            }
+        }
+    }
+}

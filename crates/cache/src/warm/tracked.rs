@@ -1,0 +1,152 @@
+//! A last good value together with how the latest attempt to renew it went.
+
+use std::time::Duration;
+
+use agent_locus_core::{Problem, ProblemKind, Timestamp};
+use serde::{Deserialize, Serialize};
+
+use super::{Need, Stamp, WalkId, is_future};
+use crate::hot::Serial;
+
+const FIRST_BACKOFF: Duration = Duration::from_secs(2);
+const LONGEST_BACKOFF: Duration = Duration::from_secs(15 * 60);
+pub(super) const LONGEST_ABSENCE: Duration = Duration::from_secs(60 * 60);
+
+/// One look at a source, whatever came of it.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) struct Attempt {
+    pub(crate) at: Timestamp,
+    /// The latest failed call that was known when it began.
+    #[serde(default, skip_serializing_if = "Serial::is_none")]
+    pub(crate) knew: Serial,
+    #[serde(skip)]
+    pub(crate) walk: WalkId,
+}
+
+impl Attempt {
+    /// Whether this is the later look. A time from the future counts as the oldest.
+    pub(crate) fn follows(&self, other: &Self, now: Timestamp) -> bool {
+        let rank = |attempt: &Self| (!is_future(attempt.at, now), attempt.at, attempt.knew);
+        rank(self) > rank(other)
+    }
+}
+
+/// A run of failed attempts.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) struct Setback {
+    pub(crate) problem: Problem,
+    pub(crate) failures: u32,
+    pub(crate) retry_at: Timestamp,
+}
+
+/// How soon a caller needs a new look.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) enum Urge {
+    None,
+    Background,
+    Now,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct Tracked<T> {
+    pub(crate) good: Option<(T, Stamp)>,
+    pub(crate) attempt: Attempt,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) setback: Option<Box<Setback>>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub(crate) notes: Vec<Problem>,
+}
+
+impl<T> Default for Tracked<T> {
+    fn default() -> Self {
+        Self { good: None, attempt: Attempt::default(), setback: None, notes: Vec::new() }
+    }
+}
+
+impl<T> Tracked<T> {
+    pub(super) fn succeed(
+        &mut self,
+        attempt: Attempt,
+        value: T,
+        stamp: Stamp,
+        notes: Vec<Problem>,
+    ) {
+        *self = Self { good: Some((value, stamp)), attempt, setback: None, notes };
+    }
+
+    /// Keeps the last good value and backs off, for no longer than `retry_within`.
+    pub(super) fn fail(
+        &mut self,
+        attempt: Attempt,
+        now: Timestamp,
+        problem: Problem,
+        retry_within: Duration,
+    ) {
+        let failures = self.setback.as_ref().map_or(0, |setback| setback.failures);
+        let backoff = FIRST_BACKOFF
+            .saturating_mul(2u32.saturating_pow(failures))
+            .min(LONGEST_BACKOFF)
+            .min(retry_within);
+        let backoff = backoff.mul_f64(1.0 - fastrand::f64() / 5.0).max(FIRST_BACKOFF);
+        self.attempt = attempt;
+        self.setback = Some(Box::new(Setback {
+            problem,
+            failures: failures.saturating_add(1),
+            retry_at: now + backoff,
+        }));
+    }
+
+    /// A site that answers every path with its home page is asked no more often than one that says 404.
+    pub(super) fn remember_as_absence_if_foreign(&mut self, now: Timestamp) {
+        if let Some(setback) =
+            self.setback.as_mut().filter(|setback| setback.problem.kind == ProblemKind::NotAnAgent)
+        {
+            setback.retry_at = now + LONGEST_ABSENCE;
+        }
+    }
+
+    pub(super) fn urge(&self, need: &Need, now: Timestamp) -> Urge {
+        let attempt = &self.attempt;
+        if attempt.knew < need.doubt {
+            return Urge::Now;
+        }
+        if attempt.walk >= need.first_walk {
+            return Urge::None;
+        }
+        let is_recent = need.is_young_enough(attempt.at, now)
+            && need.after.is_none_or(|after| attempt.at > after);
+        if !is_recent || is_future(attempt.at, now) {
+            return Urge::Now;
+        }
+        match &self.setback {
+            Some(setback) if now < setback.retry_at => Urge::None,
+            // A failure from long ago says nothing about how long a look would take today.
+            Some(_) if !need.awaits_retries && now.since(attempt.at) < 2 * LONGEST_BACKOFF => {
+                Urge::Background
+            }
+            None if self.good.as_ref().is_some_and(|(_, stamp)| stamp.is_fresh(now)) => Urge::None,
+            _ => Urge::Now,
+        }
+    }
+
+    /// The last good value, if the caller may be served it.
+    pub(crate) fn usable(&self, need: &Need, now: Timestamp) -> Option<(&T, &Stamp)> {
+        let (value, stamp) = self.good.as_ref()?;
+        need.accepts(stamp, now, self.setback.is_some()).then_some((value, stamp))
+    }
+
+    pub(super) fn rewind(&mut self, by: Duration) {
+        self.attempt.at = self.attempt.at - by;
+        if let Some((_, stamp)) = &mut self.good {
+            stamp.rewind(by);
+        }
+        if let Some(setback) = &mut self.setback {
+            setback.retry_at = setback.retry_at - by;
+        }
+    }
+
+    pub(super) fn problem_bytes(&self) -> usize {
+        let problems = self.notes.iter().chain(self.setback.iter().map(|setback| &setback.problem));
+        problems.map(|problem| size_of::<Setback>() + problem.message.len()).sum()
+    }
+}

@@ -1,0 +1,199 @@
+//! Walks: each runs on a task of its own, so that any number of callers can share it and any can leave.
+
+use std::future::Future;
+use std::panic::AssertUnwindSafe;
+use std::sync::Arc;
+use std::time::Duration;
+
+use agent_locus_core::{Answer, Problem, ProblemKind, Query, Request, Source};
+use futures_util::FutureExt as _;
+use futures_util::future::Shared;
+use smol_str::SmolStr;
+use tokio::sync::{OwnedSemaphorePermit, oneshot};
+use tracing::Instrument as _;
+
+use super::admit::admit;
+use super::entry::Plan;
+use super::{Attempt, Entry, Need, Slot, WalkId};
+use crate::dossier::{Case, Dossier};
+use crate::hot::Serial;
+use crate::tenant::Tenant;
+
+/// How long past its budget a source has to hand over what it has.
+const GRACE: Duration = Duration::from_millis(500);
+
+/// The end of work that several callers wait for. It fails only if the runtime that ran it has gone.
+pub(super) type Landing<T> = Shared<oneshot::Receiver<T>>;
+
+/// A walk in flight.
+#[derive(Clone)]
+pub(super) struct Walk {
+    pub(super) id: WalkId,
+    pub(super) landing: Landing<Arc<Entry>>,
+    slot: Slot,
+    items: Option<Arc<[SmolStr]>>,
+    is_forced: bool,
+    knew: Serial,
+}
+
+/// The work in flight for one target.
+#[derive(Default)]
+pub(crate) struct Flights {
+    walks: Vec<Walk>,
+    pub(super) recalls: Vec<(Slot, Landing<Option<Problem>>)>,
+}
+
+impl Flights {
+    /// A walk that will bring what `plan` asks for.
+    pub(super) fn joinable(&mut self, slot: Slot, plan: &Plan, need: &Need) -> Option<Walk> {
+        self.walks.retain(|walk| is_pending(&walk.landing));
+        let covers = |walk: &Walk| match (&walk.items, &plan.items) {
+            (None, _) => true,
+            (Some(_), None) => false,
+            (Some(walked), Some(wanted)) => {
+                wanted.iter().all(|key| walked.binary_search(key).is_ok())
+            }
+        };
+        let is_strict_enough =
+            |walk: &Walk| walk.knew >= need.doubt && (walk.is_forced || !need.is_forced());
+        self.walks
+            .iter()
+            .find(|walk| walk.slot == slot && is_strict_enough(walk) && covers(walk))
+            .cloned()
+    }
+
+    fn land(&mut self, id: WalkId) {
+        self.walks.retain(|walk| walk.id != id);
+        if self.walks.is_empty() {
+            self.walks.shrink_to_fit();
+        }
+    }
+}
+
+pub(super) fn is_pending<T: Clone>(landing: &Landing<T>) -> bool {
+    tokio::task::unconstrained(landing.clone()).now_or_never().is_none()
+}
+
+impl Tenant {
+    /// Runs `work` to its end whoever waits for it.
+    pub(super) fn launch<T: Clone + Send + 'static>(
+        &self,
+        work: impl Future<Output = T> + Send + 'static,
+    ) -> Landing<T> {
+        let (done, landing) = oneshot::channel();
+        self.shared.tasks.spawn(async move { _ = done.send(work.await) });
+        landing.shared()
+    }
+
+    pub(super) fn start_walk(
+        self: &Arc<Self>,
+        case: &mut Case<'_>,
+        query: &Query,
+        need: &Need,
+        plan: Plan,
+        (slot, known): (Slot, Arc<Entry>),
+        permit: OwnedSemaphorePermit,
+    ) -> Walk {
+        let attempt =
+            Attempt { at: self.now(), knew: case.health.latest(), walk: self.shared.begin_walk() };
+        let mut request = Request::new(query.target().clone(), attempt.at, self.shared.walk_budget);
+        request.previous = known.previous_documents(plan.items.as_deref());
+        request.hint = self.sends_hint_to(slot.source).then(|| query.hint());
+        request.forced = need.is_forced();
+        request.items = plan.items;
+        if need.doubt != Serial::default() {
+            self.shared.counters.rediscoveries.add();
+        }
+
+        let (items, is_forced) = (request.items.as_deref().map(Arc::from), request.forced);
+        let (tenant, dossier, generation) =
+            (Arc::clone(self), Arc::clone(case.dossier), case.generation);
+        let source = &self.sources[slot.source];
+        let span = tracing::info_span!("walk", source = %source.id, target = %query.target());
+        let walk = async move {
+            let source = &tenant.sources[slot.source];
+            let answer = admit(
+                ask(source.source.as_ref(), &request).await,
+                &request.target,
+                &source.id,
+                &tenant.policy,
+            );
+            drop(permit);
+            tenant.shared.counters.count_walk(&source.id, &answer);
+            tenant.finish_walk(&dossier, generation, slot, attempt, &known, |entry, now| {
+                entry.updated(answer, request.items.as_deref(), attempt, now)
+            })
+        };
+        let landing = self.launch(walk.instrument(span));
+        let walk = Walk { id: attempt.walk, landing, slot, items, is_forced, knew: attempt.knew };
+        case.flights.walks.push(walk.clone());
+        walk
+    }
+
+    fn finish_walk(
+        &self,
+        dossier: &Arc<Dossier>,
+        generation: u64,
+        slot: Slot,
+        attempt: Attempt,
+        known_at_start: &Arc<Entry>,
+        update: impl FnOnce(&Entry, agent_locus_core::Timestamp) -> Entry,
+    ) -> Arc<Entry> {
+        let mut case = dossier.open();
+        let now = self.now();
+        if case.generation != generation {
+            tracing::debug!(
+                "the target was invalidated during the walk, so its result is not kept"
+            );
+            return Arc::new(update(&Entry::default(), now));
+        }
+        case.flights.land(attempt.walk);
+        let known =
+            self.warm.entry(&dossier.target, slot).unwrap_or_else(|| Arc::clone(known_at_start));
+        let entry = Arc::new(update(&known, now));
+        self.keep_entry(&mut case, slot, &entry);
+        self.save_entry(&case, slot, &entry);
+        if entry.revises(&known) {
+            self.announce_revision(&mut case);
+        }
+        entry
+    }
+
+    /// Makes `entry` the warm answer, and brings the skills that rest on it into line.
+    pub(super) fn keep_entry(&self, case: &mut Case<'_>, slot: Slot, entry: &Arc<Entry>) {
+        self.warm.insert(case.dossier.target, slot, Arc::clone(entry), entry.bytes());
+        self.follow_entry(case, slot, entry);
+    }
+
+    fn save_entry(&self, case: &Case<'_>, slot: Slot, entry: &Arc<Entry>) {
+        if self.shared.persistence.is_on() {
+            let key = self.answer_key(case.dossier.target, slot);
+            self.shared.persistence.put(
+                key,
+                Arc::clone(entry) as _,
+                entry.keep_until(),
+                entry.bytes(),
+            );
+        }
+    }
+
+    /// Keeps the age of the target's answers after the clock has gone back.
+    pub(crate) fn rewind_answers(&self, case: &Case<'_>, by: Duration) {
+        for (slot, entry) in self.warm.get(&case.dossier.target).unwrap_or_default().iter() {
+            let entry = Arc::new(entry.rewound(by));
+            self.warm.insert(case.dossier.target, slot, Arc::clone(&entry), entry.bytes());
+            self.save_entry(case, slot, &entry);
+        }
+    }
+}
+
+/// A source may be anyone's code, so one that hangs or panics fails alone.
+async fn ask(source: &dyn Source, request: &Request) -> Answer {
+    let failed = |kind, message: &str| Answer::failed(Problem::new(kind, message));
+    let looking = AssertUnwindSafe(source.look_up(request)).catch_unwind();
+    match tokio::time::timeout(request.budget.saturating_add(GRACE), looking).await {
+        Ok(Ok(answer)) => answer,
+        Ok(Err(_)) => failed(ProblemKind::Internal, "the source panicked"),
+        Err(_) => failed(ProblemKind::Timeout, &format!("no answer within {:?}", request.budget)),
+    }
+}
