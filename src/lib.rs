@@ -1,1 +1,84 @@
-//! Finds agents.
+//! Finds MCP, A2A and OpenAPI agents, and remembers the ones in use.
+//!
+//! ```no_run
+//! use agent_locus::{Locus, Protocol, Query};
+//!
+//! # async fn example() -> Result<(), agent_locus::Error> {
+//! let locus = Locus::builder().store("state/locus").build()?;
+//! let query = Query::new("example.com")?.transport(Protocol::Mcp).capability("draft");
+//!
+//! let found = locus.discover(&query).await?; // every match
+//! let skill = locus.resolve(&query).await?; // the best one, learned as a skill
+//! let again = locus.hot(&query); // from memory, without waiting
+//! locus.shutdown().await?;
+//! # Ok(())
+//! # }
+//! ```
+//!
+//! An answer comes from one of three [`Tier`]s. *Cold* walks DNS and the web. *Warm* reuses each
+//! source's answer for its TTL. *Hot* is a [`Skill`]: the agent chosen for one query, which is
+//! stored, checked in the background, and corrected when a call fails.
+//!
+//! | To | Use |
+//! |---|---|
+//! | Set up | [`Locus::builder`], [`Builder::from_env`] |
+//! | Find | [`Locus::discover`], [`Locus::resolve`], [`Locus::hot`], [`Locus::fan_out`] |
+//! | Call | [`Locus::invoke`], [`Locus::report`], [`Locus::http_client`], [`http`] |
+//! | Serve many tenants | [`Locus::scoped`] |
+//! | Operate | [`Locus::events`], [`Locus::stats`], [`Locus::skills`] |
+//! | Extend | [`source`], [`store`] |
+//!
+//! It finds endpoints and does not speak their protocols: the call itself is yours. It needs a Tokio
+//! runtime with I/O and time enabled.
+
+mod builder;
+mod environment;
+mod error;
+mod fan_out;
+pub mod http;
+mod invoke;
+mod locus;
+mod scope;
+mod skills;
+
+pub use agent_locus_cache::{
+    Change, Choice, Discovery, EndpointHealth, Event, Events, Export, ExportError, Imported,
+    Removed, Skill, SkillInfo, Standing, Stats, StoreStats, Tier, Tried, View,
+};
+pub use agent_locus_core::{
+    Agent, AgentId, Allowance, Binding, Clock, Delivery, Digest, Document, Domain, Endpoint,
+    Failure, Filter, InvalidAllowance, InvalidTarget, ManualClock, MinTrust, Outcome, Problem,
+    ProblemKind, Protocol, Query, SourceId, SystemClock, Target, TargetUrl, Timestamp, Trust,
+    printable,
+};
+pub use agent_locus_search::{Inspection, inspect};
+pub use builder::{Builder, DnsServer};
+pub use error::Error;
+pub use fan_out::{Branch, FanOut};
+pub use invoke::Invocation;
+pub use locus::Locus;
+pub use scope::Scope;
+pub use skills::{Skills, Verification};
+pub use tokio_util::sync::CancellationToken;
+
+/// The EDNS agent-hint option, which is sent only after [`Builder::send_hints`].
+pub mod hint {
+    pub use agent_locus_core::{Echo, Hint, IntentClass, Metering, Selectors};
+    pub use agent_locus_edns::*;
+}
+
+/// For a way of finding agents of your own: implement [`Source`](source::Source) and pass it to [`Builder::source`].
+pub mod source {
+    pub use agent_locus_core::{
+        Answer, Finding, Freshness, Item, Listing, Request, Source, Stage, async_trait,
+    };
+}
+
+/// For a store of your own: implement [`Store`](store::Store) and pass it to [`Builder::store_with`].
+pub mod store {
+    pub use agent_locus_cache::SledStore;
+    pub use agent_locus_core::async_trait;
+    pub use agent_locus_core::store::{
+        Batch, Bytes, Changes, Generation, Journal, Key, Kind, Region, Store, StoreError, Write,
+    };
+}

@@ -1,0 +1,258 @@
+//! Setting a [`Locus`] up.
+
+use std::collections::HashSet;
+use std::net::{IpAddr, SocketAddr};
+use std::path::PathBuf;
+use std::str::FromStr;
+use std::sync::Arc;
+use std::time::Duration;
+
+use agent_locus_cache::{Export, Hub, HubSettings, SledStore};
+use agent_locus_core::store::Store;
+use agent_locus_core::{Allowance, Clock, Source, SystemClock};
+use agent_locus_search::{NetworkSettings, Transport};
+
+use crate::scope::{Memory, Process, Scope};
+use crate::{Error, Locus};
+
+const LONGEST_WALK_BUDGET: Duration = Duration::from_secs(60 * 60);
+
+/// Sets a [`Locus`] up. The defaults are memory only, the system's DNS, and public HTTPS alone.
+#[must_use]
+pub struct Builder {
+    scope: Scope,
+    backing: Backing,
+    store_bytes: Option<u64>,
+    network: NetworkSettings,
+    sources: Vec<Arc<dyn Source>>,
+    has_default_sources: bool,
+    sends_hints: bool,
+    clock: Arc<dyn Clock>,
+    walk_budget: Duration,
+    memory: Memory,
+    scope_memory: Memory,
+    max_scopes: usize,
+}
+
+enum Backing {
+    None,
+    Folder(PathBuf),
+    Custom(Arc<dyn Store>),
+    Seed(PathBuf),
+}
+
+impl Default for Builder {
+    fn default() -> Self {
+        Self {
+            scope: Scope::new(""),
+            backing: Backing::None,
+            store_bytes: None,
+            network: NetworkSettings::default(),
+            sources: Vec::new(),
+            has_default_sources: true,
+            sends_hints: false,
+            clock: Arc::new(SystemClock),
+            walk_budget: Duration::from_secs(10),
+            memory: Memory { warm_bytes: 64 << 20, hot_bytes: 256 << 20 },
+            scope_memory: Memory { warm_bytes: 8 << 20, hot_bytes: 8 << 20 },
+            max_scopes: 1024,
+        }
+    }
+}
+
+impl Builder {
+    /// Keeps answers and skills in `folder`, which other processes may share.
+    ///
+    /// If it cannot be used, that is a warning and a [`Problem`](crate::Problem), and discovery goes on.
+    pub fn store(self, folder: impl Into<PathBuf>) -> Self {
+        Self { backing: Backing::Folder(folder.into()), ..self }
+    }
+
+    /// Keeps answers and skills in a store of your own.
+    pub fn store_with(self, store: impl Store) -> Self {
+        Self { backing: Backing::Custom(Arc::new(store)), ..self }
+    }
+
+    /// Keeps everything in memory only.
+    pub fn no_store(self) -> Self {
+        Self { backing: Backing::None, ..self }
+    }
+
+    /// In place of a store, starts with the skills in an [`Export`] file and writes nothing.
+    /// This is for a read-only file system.
+    pub fn seed(self, export: impl Into<PathBuf>) -> Self {
+        Self { backing: Backing::Seed(export.into()), ..self }
+    }
+
+    /// Limits the records in the [`store`](Self::store) folder. The default is 1 GiB.
+    pub fn store_bytes(self, bytes: u64) -> Self {
+        Self { store_bytes: Some(bytes), ..self }
+    }
+
+    /// Names the tenant that the handle is for. It then shares stored answers with [`Locus::scoped`]
+    /// handles of the same name and allowances.
+    pub fn scope(mut self, name: impl Into<String>) -> Self {
+        self.scope.name = name.into();
+        self
+    }
+
+    /// Permits something that is not public HTTPS. Scoped handles do not inherit it.
+    pub fn allow(self, allowance: Allowance) -> Self {
+        Self { scope: self.scope.allow(allowance), ..self }
+    }
+
+    /// Asks this DNS server in place of the system's. Several may be given, best first.
+    pub fn dns(mut self, server: impl Into<DnsServer>) -> Self {
+        self.network.dns_servers.push(server.into().0);
+        self
+    }
+
+    /// Trusts the certificates in `pem` as well as the system's.
+    pub fn root_certificates(mut self, pem: impl Into<Vec<u8>>) -> Self {
+        self.network.root_certificates.push(pem.into());
+        self
+    }
+
+    /// Dials `port` wherever a URL means 443, so that tests need no root to run a server.
+    pub fn https_port(mut self, port: u16) -> Self {
+        self.network.https_port = Some(port);
+        self
+    }
+
+    /// Sends each query's hint with its DNS questions. Every hop can read it, so it is off by default.
+    pub fn send_hints(self, sends_hints: bool) -> Self {
+        Self { sends_hints, ..self }
+    }
+
+    /// Adds a source. Within its stage, it ranks after the built-in ones and those added before it.
+    pub fn source(mut self, source: impl Source) -> Self {
+        self.sources.push(Arc::new(source));
+        self
+    }
+
+    /// Leaves out the built-in sources.
+    pub fn without_default_sources(self) -> Self {
+        Self { has_default_sources: false, ..self }
+    }
+
+    /// Judges every expiry on `clock`. With a [`ManualClock`](crate::ManualClock) and
+    /// [`Locus::maintain`], a test covers days without sleeping.
+    pub fn clock(self, clock: impl Clock) -> Self {
+        Self { clock: Arc::new(clock), ..self }
+    }
+
+    /// Limits the time that one source may take over one target. The default is 10 seconds.
+    pub fn walk_budget(self, walk_budget: Duration) -> Self {
+        Self { walk_budget, ..self }
+    }
+
+    /// Limits the memory for warm answers. The default is 64 MiB.
+    pub fn warm_bytes(mut self, bytes: u64) -> Self {
+        self.memory.warm_bytes = bytes;
+        self
+    }
+
+    /// Limits the memory for skills. The default is 256 MiB.
+    pub fn hot_bytes(mut self, bytes: u64) -> Self {
+        self.memory.hot_bytes = bytes;
+        self
+    }
+
+    /// Limits the memory of each [`Locus::scoped`] tenant, half for each tier. The default is 16 MiB.
+    pub fn scope_bytes(self, bytes: u64) -> Self {
+        Self { scope_memory: Memory { warm_bytes: bytes / 2, hot_bytes: bytes / 2 }, ..self }
+    }
+
+    /// Limits how many [`Locus::scoped`] tenants are in memory at once. The default is 1,024.
+    pub fn max_scopes(self, max_scopes: usize) -> Self {
+        Self { max_scopes, ..self }
+    }
+
+    /// Builds the handle. This needs no runtime and no network, and reads no file but a seed.
+    pub fn build(self) -> Result<Locus, Error> {
+        if self.walk_budget.is_zero() || self.walk_budget > LONGEST_WALK_BUDGET {
+            return Err(Error::setting(
+                "walk budget",
+                "it must be more than zero and at most an hour",
+            ));
+        }
+        let (store, seed) = self.backing.open(self.store_bytes)?;
+        let process = Process {
+            hub: Hub::new(HubSettings { clock: self.clock, store, walk_budget: self.walk_budget }),
+            transport: Transport::new(self.network.clone())
+                .map_err(|error| Error::setting("root certificates", error))?,
+            network: self.network,
+            sources: self.sources,
+            has_default_sources: self.has_default_sources,
+            sends_hints: self.sends_hints,
+            scope_memory: self.scope_memory,
+            max_scopes: self.max_scopes,
+            seed: seed.into(),
+            tenancies: Default::default(),
+        };
+        let tenancy = process.open_first(self.scope, self.memory);
+        let mut ids = HashSet::new();
+        if let Some(id) = tenancy.cache.sources().find(|id| !ids.insert(*id)) {
+            return Err(Error::setting("sources", format!("two are called \"{id}\"")));
+        }
+        Ok(Locus { tenancy, process: Arc::new(process) })
+    }
+}
+
+impl Backing {
+    fn open(self, store_bytes: Option<u64>) -> Result<(Option<Arc<dyn Store>>, Export), Error> {
+        let store: Arc<dyn Store> = match self {
+            Self::None => return Ok((None, Export::default())),
+            Self::Seed(file) => {
+                let unusable = |cause: &dyn std::fmt::Display| {
+                    Error::setting("seed", format!("{}: {cause}", file.display()))
+                };
+                let bytes = std::fs::read(&file).map_err(|error| unusable(&error))?;
+                return Ok((None, Export::parse(&bytes).map_err(|error| unusable(&error))?));
+            }
+            Self::Folder(folder)
+                if folder.as_os_str().is_empty() || folder.to_string_lossy().contains("://") =>
+            {
+                return Err(Error::setting("store", "it must be the path of a folder"));
+            }
+            Self::Folder(folder) => {
+                Arc::new(store_bytes.into_iter().fold(SledStore::new(folder), SledStore::capacity))
+            }
+            Self::Custom(store) => store,
+        };
+        Ok((Some(store), Export::default()))
+    }
+}
+
+/// The address of a DNS server: `192.0.2.1`, `192.0.2.1:5353` or `[2001:db8::1]:53`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct DnsServer(SocketAddr);
+
+impl From<SocketAddr> for DnsServer {
+    fn from(address: SocketAddr) -> Self {
+        Self(address)
+    }
+}
+
+impl From<IpAddr> for DnsServer {
+    fn from(address: IpAddr) -> Self {
+        Self(SocketAddr::new(address, 53))
+    }
+}
+
+impl FromStr for DnsServer {
+    type Err = Error;
+
+    fn from_str(text: &str) -> Result<Self, Error> {
+        let parsed = text
+            .parse::<SocketAddr>()
+            .map(Self::from)
+            .or_else(|_| text.parse::<IpAddr>().map(Self::from));
+        parsed.map_err(|_| {
+            Error::setting(
+                "DNS server",
+                format!("\"{text}\" is not an IP address, with or without a port"),
+            )
+        })
+    }
+}

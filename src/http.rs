@@ -1,0 +1,63 @@
+//! From reqwest's errors and statuses to [`Outcome`]s, for use in [`Locus::invoke`](crate::Locus::invoke).
+//!
+//! Use [`call`] when one request is the whole call. When there are several, use it for the first, and
+//! [`check`] and [`failure`] for the rest: once any request has arrived, the call may have been acted on.
+
+use reqwest::header::CONTENT_TYPE;
+use reqwest::{RequestBuilder, Response};
+
+use crate::{Failure, Outcome};
+
+/// Sends the first, or only, request of a call, and [`check`]s the response.
+///
+/// If no connection could be made, the failure is [`not_sent`](Failure::not_sent). That holds for
+/// [`http_client`](crate::Locus::http_client). A client of your own must not follow a 301, 302 or 303,
+/// since a server may send one after acting.
+pub async fn call(request: RequestBuilder) -> Result<Response, Failure> {
+    match request.send().await {
+        Ok(response) => check(response),
+        Err(error) if error.is_connect() || error.is_builder() => Err(failure(error).not_sent()),
+        Err(error) => Err(failure(error)),
+    }
+}
+
+/// Passes a response that an agent could have given. An error status or a web page is a failure.
+pub fn check(response: Response) -> Result<Response, Failure> {
+    let content_type = response.headers().get(CONTENT_TYPE).and_then(|value| value.to_str().ok());
+    let is_page = content_type
+        .is_some_and(|value| value.trim_start().to_ascii_lowercase().starts_with("text/html"));
+    match Outcome::from_status(response.status().as_u16()) {
+        Outcome::Ok if is_page => {
+            Err(Failure::new(Outcome::WrongProtocol, "the reply is a web page"))
+        }
+        Outcome::Ok => Ok(response),
+        outcome => Err(Failure::new(outcome, Rejection(response))),
+    }
+}
+
+/// What `error` says about the endpoint, for a call that may have been acted on.
+pub fn failure(error: reqwest::Error) -> Failure {
+    let outcome = match error.status() {
+        Some(status) => Outcome::from_status(status.as_u16()),
+        None if error.is_connect() => Outcome::Unreachable,
+        None if error.is_timeout() => Outcome::Timeout,
+        None if error.is_builder() => Outcome::AppError,
+        None if error.is_redirect() => Outcome::Gone,
+        // A dropped connection or a broken body: once is no reason to doubt the address.
+        None => Outcome::ServerError,
+    };
+    // The URL's query string may be a secret.
+    Failure::new(outcome, error.without_url())
+}
+
+/// The [`cause`](Failure::cause) of a failure that is an error status. Downcast to it to read the
+/// headers or the body.
+#[derive(thiserror::Error)]
+#[error("HTTP {}", .0.status())]
+pub struct Rejection(pub Response);
+
+impl std::fmt::Debug for Rejection {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_tuple("Rejection").field(&self.0.status()).finish()
+    }
+}

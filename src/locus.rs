@@ -1,0 +1,177 @@
+//! The handle.
+
+use std::fmt;
+use std::net::SocketAddr;
+use std::sync::Arc;
+
+use agent_locus_cache::{Cache, Discovery, Events, Scopes, Skill, Stats, View};
+use agent_locus_core::{Endpoint, Outcome, Query};
+
+use crate::scope::{Process, Tenancy};
+use crate::{Builder, Error, Scope};
+
+/// Finds agents and remembers them. It is cheap to clone, and clones share everything.
+///
+/// End with [`shutdown`](Self::shutdown). Dropping the last handle also writes what has been learned,
+/// but has to block its thread for that, and cannot say if it failed.
+#[derive(Clone)]
+pub struct Locus {
+    pub(crate) tenancy: Arc<Tenancy>,
+    pub(crate) process: Arc<Process>,
+}
+
+impl Locus {
+    /// The default settings, to change and [`build`](Builder::build).
+    pub fn builder() -> Builder {
+        Builder::default()
+    }
+
+    /// Every agent that matches, once every source has answered or the query's deadline has come.
+    ///
+    /// Concurrent callers share one walk. An empty list means that there is no match: if a failure
+    /// could be hiding one, the result is [`Error::Inconclusive`].
+    ///
+    /// ```no_run
+    /// # async fn example(locus: agent_locus::Locus) -> Result<(), agent_locus::Error> {
+    /// let found = locus.discover(&agent_locus::Query::new("example.com")?).await?;
+    /// for agent in &found.agents {
+    ///     println!("{:?} speaks {} and offers {:?}", agent.name, agent.protocol, agent.capabilities);
+    /// }
+    /// for problem in &found.problems {
+    ///     eprintln!("{problem}");
+    /// }
+    /// # Ok(())
+    /// # }
+    /// ```
+    pub async fn discover(&self, query: &Query) -> Result<Discovery, Error> {
+        let discovery = self.cache_for(query)?.discover(query).await;
+        match discovery.agents.is_empty() && !discovery.conclusive {
+            true => Err(Error::Inconclusive(discovery.into())),
+            false => Ok(discovery),
+        }
+    }
+
+    /// The best match, learned as a skill. From then on it is answered from memory or the store, and
+    /// checked in the background.
+    ///
+    /// It answers as soon as no stronger source can change the choice, and asks the web only if DNS has
+    /// no match. A suspect skill is looked up again first, once for all callers.
+    pub async fn resolve(&self, query: &Query) -> Result<Skill, Error> {
+        self.cache_for(query)?.resolve(query).await.map_err(Error::unresolved)
+    }
+
+    /// The query's skill, if it is in memory, healthy and within its limits of age.
+    ///
+    /// It never waits or allocates, and works outside a runtime. On `None`, call [`resolve`](Self::resolve).
+    #[inline]
+    pub fn hot(&self, query: &Query) -> Option<Skill> {
+        self.tenancy.cache.hot(query)
+    }
+
+    /// Says how a call to the skill's endpoint went, for callers that do not use [`invoke`](Self::invoke).
+    ///
+    /// A thousand reports of one failure cause one rediscovery, and a late report about an address
+    /// that the agent has left changes nothing.
+    pub fn report(&self, skill: &Skill, outcome: Outcome) {
+        self.tenancy.cache.report(skill, outcome);
+    }
+
+    /// A client for calling agents. It dials only addresses that the policy permits, and falls back on
+    /// the last good ones while DNS is down. It uses no proxy, and never follows a redirect to another origin.
+    ///
+    /// A host that is written as an IP address is not checked again here: a skill's endpoint already has been.
+    pub async fn http_client(&self) -> Result<reqwest::Client, Error> {
+        self.process.hub.wake();
+        self.tenancy.network.http_client().await.map_err(Error::Dial)
+    }
+
+    /// The addresses that [`http_client`](Self::http_client) would dial for `endpoint`, for a client of your own.
+    pub async fn checked_addrs(&self, endpoint: &Endpoint) -> Result<Vec<SocketAddr>, Error> {
+        self.process.hub.wake();
+        self.tenancy.network.checked_addrs(endpoint).await.map_err(Error::Dial)
+    }
+
+    /// A handle for one tenant, with answers, skills, health and memory of its own. It inherits the
+    /// sources and the store, and no allowance.
+    ///
+    /// ```
+    /// use agent_locus::{Locus, Scope};
+    ///
+    /// let locus = Locus::builder().build()?;
+    /// let acme = locus.scoped(Scope::new("acme").allow("10.20.0.0/16".parse()?))?;
+    /// let guest = locus.scoped("guest")?;
+    /// assert_ne!(acme.view(), guest.view());
+    /// # Ok::<(), agent_locus::Error>(())
+    /// ```
+    pub fn scoped(&self, scope: impl Into<Scope>) -> Result<Self, Error> {
+        Ok(Self {
+            tenancy: self.process.tenancy(scope.into())?,
+            process: Arc::clone(&self.process),
+        })
+    }
+
+    /// This handle's tenant and allowances.
+    pub fn scope(&self) -> &Scope {
+        &self.tenancy.scope
+    }
+
+    /// Whose answers this handle gives. Handles and processes share answers only within one view.
+    pub fn view(&self) -> &View {
+        self.tenancy.cache.view()
+    }
+
+    /// Changes from now on: the default tenant's handle hears every tenant's, and any other its own.
+    pub fn events(&self) -> Events {
+        let scope = self.scope().name();
+        self.process.hub.events(&if scope.is_empty() {
+            Scopes::All
+        } else {
+            Scopes::Only(scope.into())
+        })
+    }
+
+    /// Counts and gauges over all tenants. It visits every skill in memory, so it suits a scrape, not each call.
+    pub fn stats(&self) -> Stats {
+        self.process.hub.stats()
+    }
+
+    /// Does now what would soon be done in the background, and waits for it: hears other processes,
+    /// checks the skills that are due, lets walks finish, and writes to the store.
+    ///
+    /// Nothing depends on it. It lets a test settle without sleeping.
+    pub async fn maintain(&self) -> Result<(), Error> {
+        Ok(self.process.hub.maintain().await?)
+    }
+
+    /// Ends scheduled checks for every tenant, lets the work in flight finish, and writes everything to
+    /// the store. It fails if that could not be done.
+    pub async fn shutdown(&self) -> Result<(), Error> {
+        Ok(self.process.hub.shutdown().await?)
+    }
+
+    /// The cache, awake, if `query` can be put to it.
+    pub(crate) fn cache_for(&self, query: &Query) -> Result<&Cache, Error> {
+        let cache = &self.tenancy.cache;
+        if let Some(name) = query
+            .wanted_sources()
+            .iter()
+            .find(|wanted| cache.sources().all(|source| source != *wanted))
+        {
+            return Err(Error::UnknownSource {
+                name: name.clone(),
+                known: cache.sources().cloned().collect(),
+            });
+        }
+        if self.process.sends_hints {
+            agent_locus_edns::encode_hint(&query.hint())?;
+        }
+        self.process.hub.wake();
+        Ok(cache)
+    }
+}
+
+impl fmt::Debug for Locus {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Locus").field("scope", self.scope()).finish_non_exhaustive()
+    }
+}
