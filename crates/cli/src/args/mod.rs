@@ -1,0 +1,179 @@
+//! The arguments, and the help that describes them.
+
+mod filters;
+mod lookup;
+mod setup;
+
+use std::path::PathBuf;
+
+use agent_locus::Outcome;
+use clap::builder::{PossibleValuesParser, TypedValueParser};
+use clap::{Args, CommandFactory, FromArgMatches, Parser, Subcommand, ValueEnum};
+pub(crate) use filters::Filters;
+pub(crate) use lookup::Lookup;
+use setup::Repeatable;
+pub(crate) use setup::Setup;
+use url::Url;
+
+const EXAMPLES: &str = "\
+Examples:
+  locus demo                                    See it work, with no network
+  locus discover example.com                    Every agent of a domain
+  locus discover http://localhost:9999          An agent on this machine
+  locus resolve example.com --capability draft  The best match, remembered
+  locus skills show example.com                 Why that endpoint
+
+Exit codes:
+  0  Every target had a match
+  1  Some target definitely has none
+  2  Bad usage, or a failure left a target without an answer";
+
+/// Finds MCP, A2A and OpenAPI agents, and remembers the ones in use
+#[derive(Parser)]
+#[command(name = "locus", version, after_help = EXAMPLES, max_term_width = 100)]
+pub(crate) struct Cli {
+    #[command(subcommand)]
+    pub(crate) command: Command,
+    /// Print lines of JSON in place of tables
+    #[arg(long, global = true)]
+    pub(crate) json: bool,
+    #[command(flatten)]
+    pub(crate) setup: Setup,
+}
+
+impl Cli {
+    /// The process's arguments. On `--help` or bad usage, it prints and exits.
+    pub(crate) fn read() -> Self {
+        let matches = Repeatable::add_at_every_level(Self::command()).get_matches();
+        let mut cli = Self::from_arg_matches(&matches).unwrap_or_else(|error| error.exit());
+        cli.setup.repeatable = Repeatable::gather(&matches);
+        cli
+    }
+}
+
+#[derive(Subcommand)]
+pub(crate) enum Command {
+    /// List every agent of each target
+    #[command(after_help = "Examples:
+  locus discover example.com --transport mcp --realm prod
+  locus discover --from domains.txt --json
+  locus discover agents.corp --allow 10.20.0.0/16 --max-age 0 --explain")]
+    Discover(Lookup),
+    /// Choose each target's best agent, and learn it as a skill
+    #[command(after_help = "Examples:
+  locus resolve example.com --capability draft
+  locus resolve example.com --name billing --json | jq -r .endpoint.url")]
+    Resolve(Lookup),
+    /// Say how a call went, so that a skill that failed is looked up again
+    #[command(after_help = "Example:\n  locus report https://agents.example.com/billing gone")]
+    Report {
+        /// The address that was called
+        endpoint: String,
+        /// How the call went
+        #[arg(value_parser = one_of::<Outcome>())]
+        outcome: Outcome,
+    },
+    /// Look after the skills that have been learned, in every scope unless one is named
+    #[command(subcommand)]
+    #[command(after_help = "Examples:
+  locus skills show example.com
+  locus skills export > skills.jsonl
+  locus skills forget --all --scope acme")]
+    Skills(Skills),
+    /// Show what a card or TXT record declares, offline
+    #[command(after_help = "Examples:
+  locus inspect agent-card.json
+  dig +short TXT _agent.example.com | locus inspect -")]
+    Inspect {
+        /// An A2A card, or AID or _mcp records; - is standard input
+        file: PathBuf,
+        /// Where the document would be served, for its relative URLs
+        #[arg(long, value_name = "URL")]
+        base: Option<Url>,
+    },
+    /// Write or read the EDNS agent-hint option
+    #[command(subcommand)]
+    #[command(after_help = "Examples:
+  locus hint encode --realm prod --transport mcp
+  locus hint decode 0001010470726f64")]
+    Hint(Hint),
+    /// Show the three tiers, a restart and a failover, against servers on this machine
+    Demo,
+}
+
+#[derive(Subcommand)]
+pub(crate) enum Skills {
+    /// List them
+    List,
+    /// Explain a target's skills: why this endpoint, what was rejected, usable until when
+    Show {
+        /// A domain or a URL
+        target: String,
+    },
+    /// Forget a target's skills, answers and health
+    Forget {
+        /// A domain or a URL
+        #[arg(required_unless_present = "all")]
+        target: Option<String>,
+        /// Forget every target of the tenant that --scope names
+        #[arg(long, conflicts_with = "target")]
+        all: bool,
+    },
+    /// Check each against the network now
+    Verify,
+    /// Write them to standard output, for `import` or --seed
+    Export,
+    /// Add the skills in an export, checked like an answer from the network
+    Import {
+        /// What `export` wrote; - is standard input
+        file: PathBuf,
+    },
+}
+
+#[derive(Subcommand)]
+pub(crate) enum Hint {
+    /// Print the option's data in hex
+    Encode(Box<HintFields>),
+    /// Print the fields of a hint or an echo
+    Decode {
+        /// The option's data, with or without spaces or colons
+        #[arg(required = true)]
+        hex: Vec<String>,
+        /// Read it as this, whatever its first byte says
+        #[arg(long)]
+        kind: Option<HintKind>,
+    },
+}
+
+#[derive(Args)]
+pub(crate) struct HintFields {
+    /// The oldest acceptable answer
+    #[arg(long, value_name = "SECONDS")]
+    pub(crate) max_age: Option<u32>,
+    /// How long the client will wait
+    #[arg(long, value_name = "MS")]
+    pub(crate) deadline_ms: Option<u32>,
+    /// How many sibling queries there are
+    #[arg(long, value_name = "COUNT")]
+    pub(crate) parallelism: Option<u32>,
+    /// Why the client asks: discovery or invocation
+    #[arg(long, value_name = "CLASS")]
+    pub(crate) intent_class: Option<String>,
+    #[command(flatten)]
+    pub(crate) filters: Filters,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+pub(crate) enum HintKind {
+    Request,
+    Echo,
+}
+
+/// Parses one of the library's enums, and lists its values in the help.
+fn one_of<T>() -> impl TypedValueParser<Value = T>
+where
+    T: strum::VariantNames + std::str::FromStr<Err = strum::ParseError>,
+    T: Clone + Send + Sync + 'static,
+{
+    PossibleValuesParser::new(T::VARIANTS).try_map(|name| name.parse())
+}

@@ -1,0 +1,111 @@
+//! Set-up: flags first, then `LOCUS_*` variables, then the user's state folder.
+
+use std::ffi::OsString;
+use std::path::PathBuf;
+use std::{env, fs, iter};
+
+use agent_locus::{Allowance, Builder, DnsServer, Locus, Skills};
+use anyhow::{Context, Result};
+use clap::{ArgMatches, Args, Command};
+use etcetera::BaseStrategy;
+
+use crate::output::terminal;
+
+const HEADING: &str = "Set-up";
+
+#[derive(Args)]
+#[command(next_help_heading = HEADING)]
+pub(crate) struct Setup {
+    /// Keep answers and skills here, in place of your state folder [env: LOCUS_STORE]
+    #[arg(long, global = true, value_name = "FOLDER")]
+    store: Option<PathBuf>,
+    /// Read and write no store [env: LOCUS_NO_STORE]
+    #[arg(long, global = true)]
+    no_store: bool,
+    /// Start from this export, and write nothing [env: LOCUS_SEED]
+    #[arg(long, global = true, value_name = "FILE")]
+    seed: Option<PathBuf>,
+    /// Act for this tenant [env: LOCUS_SCOPE]
+    #[arg(long, global = true, value_name = "NAME")]
+    scope: Option<String>,
+    /// Trust these PEM certificates as well as the system's [env: LOCUS_CA_FILE]
+    #[arg(long, global = true, value_name = "FILE")]
+    ca_file: Option<PathBuf>,
+    #[arg(skip)]
+    pub(super) repeatable: Repeatable,
+}
+
+// Not `global`: clap would keep only the values from one side of the subcommand.
+#[derive(Args, Default)]
+#[command(next_help_heading = HEADING)]
+pub(super) struct Repeatable {
+    /// Permit a range (10.20.0.0/16), a host (*.corp) or an origin (http://localhost:9999)
+    /// [env: LOCUS_ALLOW]
+    #[arg(long, value_name = "PLACE", value_delimiter = ',')]
+    allow: Vec<Allowance>,
+    /// Ask this DNS server in place of the system's [env: LOCUS_DNS]
+    #[arg(long, value_name = "ADDRESS", value_delimiter = ',')]
+    dns: Vec<DnsServer>,
+}
+
+impl Repeatable {
+    pub(super) fn add_at_every_level(command: Command) -> Command {
+        Self::augment_args(command).mut_subcommands(Self::add_at_every_level)
+    }
+
+    pub(super) fn gather(matches: &ArgMatches) -> Self {
+        let mut all = Self::default();
+        for level in iter::successors(Some(matches), |level| Some(level.subcommand()?.1)) {
+            all.allow.extend(level.get_many("allow").into_iter().flatten().cloned());
+            all.dns.extend(level.get_many::<DnsServer>("dns").into_iter().flatten());
+        }
+        all
+    }
+}
+
+impl Setup {
+    pub(crate) fn builder(&self) -> Result<Builder> {
+        let mut builder = Locus::builder().with_vars(|name| self.variable(name))?;
+        builder = self.store.iter().fold(builder, Builder::store);
+        builder = self.seed.iter().fold(builder, Builder::seed);
+        builder = if self.no_store { builder.no_store() } else { builder };
+        builder = self.scope.iter().fold(builder, Builder::scope);
+        builder = self.repeatable.allow.iter().cloned().fold(builder, Builder::allow);
+        builder = self.repeatable.dns.iter().copied().fold(builder, Builder::dns);
+        if let Some(file) = &self.ca_file {
+            let pem = fs::read(file).with_context(|| format!("--ca-file {}", file.display()))?;
+            builder = builder.root_certificates(pem);
+        }
+        Ok(builder)
+    }
+
+    /// Whether the user named a tenant. `--scope ''` names the default one.
+    pub(crate) fn names_scope(&self, locus: &Locus) -> bool {
+        self.scope.is_some() || !locus.scope().name().is_empty()
+    }
+
+    /// The named tenant's skills, or else everyone's.
+    pub(crate) fn skills<'a>(&self, locus: &'a Locus) -> Skills<'a> {
+        if self.names_scope(locus) { locus.skills() } else { locus.skills().of_all_scopes() }
+    }
+
+    /// A flag hides its variable, so that lists are replaced and a bad value can be overridden.
+    fn variable(&self, name: &str) -> Option<OsString> {
+        let has_store_flag = self.store.is_some() || self.seed.is_some() || self.no_store;
+        match name {
+            "LOCUS_STORE" | "LOCUS_SEED" | "LOCUS_NO_STORE" if has_store_flag => None,
+            "LOCUS_ALLOW" if !self.repeatable.allow.is_empty() => None,
+            "LOCUS_DNS" if !self.repeatable.dns.is_empty() => None,
+            "LOCUS_CA_FILE" if self.ca_file.is_some() => None,
+            "LOCUS_STORE" => env::var_os(name).filter(|it| !it.is_empty()).or_else(default_store),
+            _ => env::var_os(name),
+        }
+    }
+}
+
+fn default_store() -> Option<OsString> {
+    let folders = etcetera::choose_base_strategy()
+        .inspect_err(|error| terminal::warning(format_args!("{error}; name a store with --store")))
+        .ok()?;
+    Some(folders.state_dir().unwrap_or_else(|| folders.data_dir()).join("agent-locus").into())
+}

@@ -1,0 +1,54 @@
+//! A module for each command.
+
+mod demo;
+mod hint;
+mod inspect;
+mod lookup;
+mod report;
+mod skills;
+
+use agent_locus::Locus;
+use anyhow::Result;
+use lookup::Verb;
+
+use crate::args::{Cli, Command, Setup};
+use crate::output::Format;
+use crate::output::log::{self, Detail};
+use crate::status::Status;
+
+/// The work is mostly waiting, and a thread for every core would slow the start on a large host.
+const WORKER_THREADS: usize = 4;
+
+pub(crate) fn run(Cli { command, json, setup }: Cli) -> Result<Status> {
+    let format = if json { Format::Json } else { Format::Text };
+    match command {
+        Command::Discover(args) => block_on(lookup::run(Verb::Discover, &args, &setup, format)),
+        Command::Resolve(args) => block_on(lookup::run(Verb::Resolve, &args, &setup, format)),
+        Command::Report { endpoint, outcome } => on_store(&setup, async |locus| {
+            report::run(&setup.skills(locus), &endpoint, outcome, format).await
+        }),
+        Command::Skills(command) => {
+            on_store(&setup, async |locus| skills::run(command, locus, &setup, format).await)
+        }
+        Command::Inspect { file, base } => inspect::run(&file, base.as_ref(), format),
+        Command::Hint(command) => hint::run(command, format),
+        Command::Demo => block_on(demo::run(format)),
+    }
+}
+
+/// Runs a command whose whole point is the store, so that trouble with it is an error.
+fn on_store(setup: &Setup, command: impl AsyncFnOnce(&Locus) -> Result<Status>) -> Result<Status> {
+    log::start(Detail::WarningsExceptStore);
+    let locus = setup.builder()?.build()?;
+    block_on(async move {
+        let status = command(&locus).await?;
+        locus.shutdown().await?;
+        Ok(status)
+    })
+}
+
+/// Walks run on workers, so a slow reader of this thread's output cannot make them time out.
+fn block_on(command: impl Future<Output = Result<Status>>) -> Result<Status> {
+    let mut runtime = tokio::runtime::Builder::new_multi_thread();
+    runtime.worker_threads(WORKER_THREADS).enable_all().build()?.block_on(command)
+}

@@ -1,1 +1,0 @@
-//! The locus command: discover agents from a terminal.

@@ -1,0 +1,108 @@
+//! Skills as rows, as explanations, and as JSON.
+
+use std::io;
+
+use agent_locus::{EndpointHealth, SkillInfo, Standing};
+use serde_json::{Value, json};
+
+use super::terminal::{BOLD, paint};
+use super::{Table, words};
+
+pub(crate) fn json(skill: &SkillInfo) -> Value {
+    let choice = skill.choice();
+    let failing = |health: &EndpointHealth| {
+        json!({
+            "url": health.url,
+            "outcome": health.outcome,
+            "failures": health.failures,
+            "at": health.at.to_string(),
+            "set_aside_until": (health.times_set_aside > 0).then(|| health.set_aside_until.to_string()),
+        })
+    };
+    json!({
+        "target": skill.query().target().to_string(),
+        "query": skill.query().to_string(),
+        "scope": skill.view().scope,
+        "settings": skill.view().settings.to_string(),
+        "endpoint": skill.endpoint(),
+        "standing": skill.standing(),
+        "healthy": skill.standing() == Standing::Healthy,
+        "stale": skill.is_stale(),
+        "age_s": skill.age().as_secs(),
+        "checked_at": skill.checked_at().to_string(),
+        "fresh_until": skill.fresh_until().to_string(),
+        "usable_until": skill.usable_until().to_string(),
+        "used_at": skill.used_at().to_string(),
+        "agent": skill.agent(),
+        "choice": {
+            "at": choice.at.to_string(),
+            "matches": choice.matches,
+            "runners_up": choice.runners_up,
+            "removed": choice.removed,
+            "problems": choice.problems,
+            "provisional": choice.provisional,
+        },
+        "failing_endpoints": skill.failing_endpoints().iter().map(failing).collect::<Value>(),
+        "problems": skill.problem().as_slice(),
+    })
+}
+
+pub(crate) fn table(skills: &[SkillInfo]) -> io::Result<String> {
+    let mut table =
+        Table::with_headings(&["SCOPE", "QUERY", "AGENT", "ENDPOINT", "STANDING", "CHECKED"]);
+    for skill in skills {
+        table.row(&[
+            &scope(skill),
+            skill.query(),
+            &words::short(&skill.agent().name),
+            &skill.endpoint().url,
+            &standing(skill),
+            &format!("{} ago", words::age(skill.age())),
+        ]);
+    }
+    table.render("")
+}
+
+pub(crate) fn explanation(skill: &SkillInfo) -> io::Result<String> {
+    let (agent, choice, mut table) = (skill.agent(), skill.choice(), Table::default());
+    let sources = words::few(&agent.sources);
+    table.fact("scope", format!("{} (settings {})", scope(skill), skill.view().settings));
+    table.fact("agent", format!("{} ({}), listed by {sources}", agent.name, agent.protocol));
+    table.fact("why this agent", words::why_chosen(choice));
+    table.fact("endpoint", &skill.endpoint().url);
+    table.fact("why this endpoint", why_endpoint(skill));
+    for other in agent.endpoints.iter().filter(|other| *other != skill.endpoint()) {
+        table.fact("fallback", &other.url);
+    }
+    table.fact("standing", standing(skill));
+    for EndpointHealth { url, outcome, at, failures, .. } in skill.failing_endpoints() {
+        table.fact("failing", format!("{url}: {outcome} at {at}, {failures} in a row"));
+    }
+    if !choice.runners_up.is_empty() {
+        table.fact("passed over", words::few(&choice.runners_up));
+    }
+    choice.removed.iter().for_each(|removed| table.fact("rejected", removed));
+    choice.problems.iter().for_each(|problem| table.fact("when chosen", problem));
+    table.fact("checked", format!("{} ({} ago)", skill.checked_at(), words::age(skill.age())));
+    skill.problem().iter().for_each(|problem| table.fact("latest check", problem));
+    table.fact("fresh until", skill.fresh_until());
+    table.fact("usable until", skill.usable_until());
+    Ok(format!("{}\n{}", paint(BOLD, skill.query()), table.render("  ")?))
+}
+
+pub(crate) fn scope(skill: &SkillInfo) -> String {
+    words::or_dash(Some(&skill.view().scope).filter(|name| !name.is_empty()))
+}
+
+fn standing(skill: &SkillInfo) -> String {
+    format!("{}{}", skill.standing(), if skill.is_stale() { ", stale" } else { "" })
+}
+
+fn why_endpoint(skill: &SkillInfo) -> &'static str {
+    match skill.agent().endpoints.as_slice() {
+        [_] => "it is the agent's only one",
+        _ if skill.standing() == Standing::Unhealthy => "all have failed, and this longest ago",
+        [first, ..] if first == skill.endpoint() => "the publisher ranks it first",
+        _ => "those that the publisher ranks higher have failed",
+    }
+}

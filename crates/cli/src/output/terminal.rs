@@ -1,0 +1,69 @@
+//! The two streams, and the progress bar that shares a screen with them.
+
+use std::fmt::Display;
+use std::io::{self, Write};
+use std::sync::OnceLock;
+
+use agent_locus::printable;
+use anstyle::{AnsiColor, Style};
+use indicatif::{ProgressBar, ProgressStyle};
+
+pub(crate) const BOLD: Style = Style::new().bold();
+pub(crate) const DIM: Style = Style::new().dimmed();
+pub(crate) const GOOD: Style = AnsiColor::Green.on_default();
+pub(crate) const DOUBTFUL: Style = AnsiColor::Yellow.on_default();
+const BAD: Style = AnsiColor::Red.on_default().bold();
+
+/// Global, since the library's warnings come from any thread and must not tear it.
+static PROGRESS: OnceLock<ProgressBar> = OnceLock::new();
+
+/// `text` made safe to show, in `style`. Styles are dropped unless the stream is a terminal.
+pub(crate) fn paint(style: Style, text: impl Display) -> String {
+    format!("{style}{}{style:#}", printable(&text.to_string()))
+}
+
+/// Writes a line, or several, to standard output. Other people's text must be escaped by now.
+pub(crate) fn print(text: &str) -> io::Result<()> {
+    above_progress(|| writeln!(anstream::stdout().lock(), "{text}"))
+}
+
+pub(crate) fn error(message: impl Display) {
+    tell(BAD, "error:", message);
+}
+
+pub(crate) fn warning(message: impl Display) {
+    tell(DOUBTFUL, "warning:", message);
+}
+
+pub(crate) fn note(message: impl Display) {
+    tell(DIM, "note:", message);
+}
+
+/// Writes one line to standard error. If that fails, there is nowhere left to say so.
+pub(super) fn tell(style: Style, label: &str, message: impl Display) {
+    let line = format!("{} {}\n", paint(style, label), printable(&message.to_string()));
+    _ = above_progress(|| anstream::stderr().write_all(line.as_bytes()));
+}
+
+/// Whether the reader has seen enough, as `head` soon has.
+pub(crate) fn is_closed_pipe(error: &anyhow::Error) -> bool {
+    error.downcast_ref::<io::Error>().is_some_and(|error| error.kind() == io::ErrorKind::BrokenPipe)
+}
+
+/// The process's one progress bar. It is drawn only if standard error is a terminal.
+pub(crate) fn progress(total: usize) -> ProgressBar {
+    let bar = PROGRESS.get_or_init(|| {
+        let style = ProgressStyle::with_template("{bar:30} {pos}/{len} targets, {elapsed}");
+        let bar = ProgressBar::new(total as u64);
+        style.into_iter().fold(bar, ProgressBar::with_style)
+    });
+    bar.tick();
+    bar.clone()
+}
+
+fn above_progress<T>(write: impl FnOnce() -> T) -> T {
+    match PROGRESS.get() {
+        Some(bar) => bar.suspend(write),
+        None => write(),
+    }
+}

@@ -1,0 +1,64 @@
+//! Small values, put into words.
+
+use std::fmt::Display;
+use std::time::Duration;
+
+use agent_locus::Choice;
+use agent_locus::hint::{Echo, Selector};
+
+const ITEMS_SHOWN: usize = 4;
+const NAME_CHARACTERS: usize = 40;
+
+pub(crate) fn count(number: usize, noun: &str) -> String {
+    format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
+}
+
+pub(crate) fn age(age: Duration) -> String {
+    humantime::format_duration(Duration::from_secs(age.as_secs())).to_string()
+}
+
+pub(crate) fn or_dash(value: Option<impl Display>) -> String {
+    value.map_or_else(|| "-".into(), |value| short(&value.to_string()))
+}
+
+/// A publisher's name for something, cut so that it cannot push a table off the screen.
+pub(crate) fn short(name: &str) -> String {
+    match name.char_indices().nth(NAME_CHARACTERS) {
+        Some((end, _)) => format!("{}…", &name[..end]),
+        None => name.into(),
+    }
+}
+
+/// The first few of `items`, and how many more there are.
+pub(crate) fn few(items: &[impl Display]) -> String {
+    let shown: Vec<_> =
+        items.iter().take(ITEMS_SHOWN).map(|item| short(&item.to_string())).collect();
+    match items.len() - shown.len() {
+        0 if shown.is_empty() => "-".into(),
+        0 => shown.join(", "),
+        more => format!("{} and {more} more", shown.join(", ")),
+    }
+}
+
+pub(crate) fn selector_names(echo: &Echo) -> Vec<String> {
+    let name = |&code: &u8| {
+        Selector::from_code(code).map_or_else(|| format!("{code:#04x}"), |known| known.to_string())
+    };
+    echo.applied_selectors.iter().map(name).collect()
+}
+
+pub(crate) fn applied(echo: &Echo) -> String {
+    let names = selector_names(echo);
+    if names.is_empty() { "no selector".into() } else { names.join(", ") }
+}
+
+pub(crate) fn why_chosen(choice: &Choice) -> String {
+    let reason = match choice.matches {
+        0 | 1 => "it was the only match".into(),
+        matches => format!("it was the first of {matches} matches by source, priority and name"),
+    };
+    match choice.provisional {
+        true => format!("{reason}, while a stronger source was failing"),
+        false => reason,
+    }
+}
