@@ -138,8 +138,12 @@ impl Answer {
     }
 
     pub(crate) fn inspected(file: impl Display, found: Inspection) -> Self {
-        let agents = found.agents.into_iter().map(Listed::new).collect();
-        Self { agents, problems: found.problems, ..Self::empty(file, Basis::Document) }
+        Self {
+            conclusive: found.problems.is_empty() || !found.agents.is_empty(),
+            agents: found.agents.into_iter().map(Listed::new).collect(),
+            problems: found.problems,
+            ..Self::empty(file, Basis::Document)
+        }
     }
 
     /// Gives each agent the bytes of its document, which `holders` are searched for.

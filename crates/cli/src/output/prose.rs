@@ -32,7 +32,7 @@ fn headline(answer: &Answer) -> String {
     let verdict = match (&answer.offer, answer.agents.len()) {
         (Some(offer), _) if offer.standing == Standing::Healthy => paint(GOOD, &offer.endpoint.url),
         (Some(offer), _) => paint(DOUBTFUL, format!("{} ({})", offer.endpoint.url, offer.standing)),
-        (None, 0) if answer.basis == Basis::Document => paint(DOUBTFUL, "declares no agent"),
+        (None, 0) if answer.basis == Basis::Document => paint(DOUBTFUL, "no agent could be read"),
         (None, 0) if answer.conclusive => paint(DOUBTFUL, "no matching agent"),
         (None, 0) => paint(DOUBTFUL, "could not tell whether there is a matching agent"),
         (None, count) => paint(GOOD, words::count(count, "agent")),
@@ -102,9 +102,10 @@ fn remarks(answer: &Answer) -> Table {
 /// The flag that would lift a refusal, ready to paste into a shell.
 fn allow_flag(problem: &Problem) -> Option<String> {
     let (_, advice) = problem.message.rsplit_once(", allow ")?;
-    let allowance = advice.parse::<Allowance>().ok()?.to_string();
-    let quote = if allowance.contains(['[', '*']) { "'" } else { "" };
-    (problem.kind == ProblemKind::Forbidden).then(|| format!("--allow {quote}{allowance}{quote}"))
+    let is_allowance =
+        problem.kind == ProblemKind::Forbidden && advice.parse::<Allowance>().is_ok();
+    let quote = if advice.contains('[') { "'" } else { "" };
+    is_allowance.then(|| format!("--allow {quote}{advice}{quote}"))
 }
 
 fn document(Listed { agent, raw }: &Listed) -> Option<String> {

@@ -66,7 +66,7 @@ pub(crate) fn table(skills: &[SkillInfo]) -> io::Result<String> {
 pub(crate) fn explanation(skill: &SkillInfo) -> io::Result<String> {
     let (agent, choice, mut table) = (skill.agent(), skill.choice(), Table::default());
     let sources = words::few(&agent.sources);
-    table.fact("scope", format!("{} (settings {})", scope(skill), skill.view().settings));
+    table.fact("scope", format!("{}, with settings {}", scope(skill), skill.view().settings));
     table.fact("agent", format!("{} ({}), listed by {sources}", agent.name, agent.protocol));
     table.fact("why this agent", words::why_chosen(choice));
     table.fact("endpoint", &skill.endpoint().url);
@@ -79,7 +79,7 @@ pub(crate) fn explanation(skill: &SkillInfo) -> io::Result<String> {
         table.fact("failing", format!("{url}: {outcome} at {at}, {failures} in a row"));
     }
     if !choice.runners_up.is_empty() {
-        table.fact("passed over", words::few(&choice.runners_up));
+        table.fact("next in line", words::few(&choice.runners_up));
     }
     choice.removed.iter().for_each(|removed| table.fact("rejected", removed));
     choice.problems.iter().for_each(|problem| table.fact("when chosen", problem));
@@ -91,7 +91,8 @@ pub(crate) fn explanation(skill: &SkillInfo) -> io::Result<String> {
 }
 
 pub(crate) fn scope(skill: &SkillInfo) -> String {
-    words::or_dash(Some(&skill.view().scope).filter(|name| !name.is_empty()))
+    let name = skill.view().scope.as_str();
+    if name.is_empty() { "(default)".into() } else { words::short(name) }
 }
 
 fn standing(skill: &SkillInfo) -> String {

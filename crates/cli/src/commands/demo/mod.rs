@@ -55,7 +55,7 @@ async fn hot(stage: &Stage, locus: &Locus, query: &Query) -> Result<String> {
     let (were_hot, mut cost) = stage.measure(reads).await;
     ensure!(were_hot && !cost.used_network(), "the skill was not hot");
     cost.elapsed /= HOT_READS;
-    stage.show("hot", &cost, &format!("\"draft\" is at {} (mean of {HOT_READS})", skill.url()))?;
+    stage.show("hot", &cost, &format!("\"draft\" is at {} (mean time)", skill.url()))?;
     Ok(skill.url().into())
 }
 
@@ -76,27 +76,18 @@ async fn restart_in_outage(stage: &Stage, query: &Query, endpoint: &str) -> Resu
 async fn move_under_load(stage: &Stage, locus: &Locus, query: &Query) -> Result<String> {
     // One call first, so that the crowd shares a connection.
     call(locus, query).await?;
-    let skill = locus.resolve(query).await?;
-    // The move comes while calls are waiting at the old address.
-    let hold = stage.lab.web().hold(skill.url())?;
-    let relocate = async {
-        hold.reached().await;
-        let name = &skill.agent().name;
-        let moved = stage.lab.move_agent(DOMAIN, name, "new.shop.test", OldEndpoint::Gone);
-        hold.release();
-        moved
-    };
-    let crowd = join_all((0..CALLERS).map(|_| call(locus, query)));
-    let ((replies, moved), cost) = stage.measure(async { tokio::join!(crowd, relocate) }).await;
+    let name = locus.resolve(query).await?.agent().name.clone();
+    let endpoint = stage.lab.move_agent(DOMAIN, &name, "new.shop.test", OldEndpoint::Gone)?;
 
-    let endpoint = moved?;
+    // Nobody is told, so the callers all set out for the old address.
+    let (replies, cost) = stage.measure(join_all((0..CALLERS).map(|_| call(locus, query)))).await;
     for reply in replies {
         let answered_at = reply.context("a call was lost in the move")?;
         ensure!(answered_at == endpoint, "a call was answered at {answered_at}");
     }
     let rediscoveries = locus.stats().rediscoveries;
     ensure!(rediscoveries == 1, "the move caused {rediscoveries} rediscoveries");
-    let story = format!("it moved under {CALLERS} calls: {rediscoveries} rediscovery, none lost");
+    let story = format!("the agent moved: {CALLERS} calls at once, one rediscovery, none lost");
     stage.show("move", &cost, &story)?;
     Ok(endpoint)
 }
