@@ -8,7 +8,7 @@ mod report;
 mod skills;
 
 use agent_locus::Locus;
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use lookup::Verb;
 
 use crate::args::{Cli, Command, Setup};
@@ -25,6 +25,7 @@ pub(crate) fn run(Cli { command, json, setup }: Cli) -> Result<Status> {
         Command::Discover(args) => block_on(lookup::run(Verb::Discover, &args, &setup, format)),
         Command::Resolve(args) => block_on(lookup::run(Verb::Resolve, &args, &setup, format)),
         Command::Report { endpoint, outcome } => on_store(&setup, async |locus| {
+            require_store(locus)?;
             report::run(&setup.skills(locus), &endpoint, outcome, format).await
         }),
         Command::Skills(command) => {
@@ -45,6 +46,12 @@ fn on_store(setup: &Setup, command: impl AsyncFnOnce(&Locus) -> Result<Status>) 
         locus.shutdown().await?;
         Ok(status)
     })
+}
+
+/// For a change, which would otherwise seem to work and then end with the process.
+fn require_store(locus: &Locus) -> Result<()> {
+    ensure!(locus.has_store(), "there is no store to change; name one with --store");
+    Ok(())
 }
 
 /// Walks run on workers, so a slow reader of this thread's output cannot make them time out.

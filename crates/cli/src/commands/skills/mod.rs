@@ -17,6 +17,9 @@ pub(super) async fn run(
     setup: &Setup,
     format: Format,
 ) -> Result<Status> {
+    if matches!(command, args::Skills::Forget { .. } | args::Skills::Import { .. }) {
+        super::require_store(locus)?;
+    }
     let skills = setup.skills(locus);
     match command {
         args::Skills::List => list(&skills, format).await,

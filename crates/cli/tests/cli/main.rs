@@ -1,0 +1,15 @@
+//! The real binary, run against the lab.
+
+#![allow(clippy::unwrap_used)]
+
+mod batches;
+mod demo;
+mod discover;
+mod escaping;
+mod hints;
+mod inspect;
+mod lists;
+mod resolve;
+mod setup;
+mod skills;
+mod world;
