@@ -3,6 +3,7 @@
 //! Use [`call`] when one request is the whole call. When there are several, use it for the first, and
 //! [`check`] and [`failure`] for the rest: once any request has arrived, the call may have been acted on.
 
+pub use agent_locus_search::HttpClient;
 use reqwest::header::CONTENT_TYPE;
 use reqwest::{RequestBuilder, Response};
 

@@ -7,6 +7,7 @@ use std::sync::Arc;
 use agent_locus_cache::{Cache, Discovery, Events, Scopes, Skill, Stats, View};
 use agent_locus_core::{Endpoint, Outcome, Query};
 
+use crate::http::HttpClient;
 use crate::scope::{Process, Tenancy};
 use crate::{Builder, Error, Scope};
 
@@ -77,10 +78,8 @@ impl Locus {
     }
 
     /// A client for calling agents. It dials only addresses that the policy permits, and falls back on
-    /// the last good ones while DNS is down. It uses no proxy, and never follows a redirect to another origin.
-    ///
-    /// A host that is written as an IP address is not checked again here: a skill's endpoint already has been.
-    pub async fn http_client(&self) -> Result<reqwest::Client, Error> {
+    /// the last good ones while DNS is down.
+    pub async fn http_client(&self) -> Result<HttpClient, Error> {
         self.process.hub.wake();
         self.tenancy.network.http_client().await.map_err(Error::Dial)
     }
@@ -118,6 +117,11 @@ impl Locus {
     /// Whose answers this handle gives. Handles and processes share answers only within one view.
     pub fn view(&self) -> &View {
         self.tenancy.cache.view()
+    }
+
+    /// Whether what it learns, forgets or is told outlives the process.
+    pub fn has_store(&self) -> bool {
+        self.process.hub.has_store()
     }
 
     /// Changes from now on: the default tenant's handle hears every tenant's, and any other its own.

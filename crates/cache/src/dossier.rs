@@ -1,6 +1,5 @@
 //! One target's lock, and the state that it guards.
 
-use std::collections::HashSet;
 use std::ops::{Deref, DerefMut};
 use std::sync::{Arc, Weak};
 
@@ -25,8 +24,8 @@ pub(crate) struct State {
     /// Raised by an invalidation. Work that began under an earlier one is not kept.
     pub(crate) generation: u64,
     pub(crate) health: Health,
-    /// The filter digests of the target's skills in memory.
-    pub(crate) skills: HashSet<Digest, foldhash::fast::RandomState>,
+    /// The filter digests of the target's skills in memory, sorted. Most targets have one.
+    skills: Vec<Digest>,
     pub(crate) flights: Flights,
 }
 
@@ -55,6 +54,19 @@ pub(crate) struct Case<'a> {
 }
 
 impl Case<'_> {
+    pub(crate) fn add_skill(&mut self, key: &QueryKey) {
+        if let Err(place) = self.skills.binary_search(&key.filters) {
+            self.skills.reserve_exact(1);
+            self.skills.insert(place, key.filters);
+        }
+    }
+
+    pub(crate) fn remove_skill(&mut self, key: &QueryKey) {
+        if let Ok(place) = self.skills.binary_search(&key.filters) {
+            self.skills.remove(place);
+        }
+    }
+
     pub(crate) fn skill_keys(&self) -> Vec<QueryKey> {
         self.skills
             .iter()

@@ -76,6 +76,11 @@ impl Hub {
         Cache { tenant }
     }
 
+    /// Whether anything outlives the process.
+    pub fn has_store(&self) -> bool {
+        self.shared.persistence.is_on()
+    }
+
     /// A view's corner of the store, for its sources.
     pub fn shelf(&self, view: View) -> Arc<dyn Shelf> {
         Arc::new(ViewShelf { shared: Arc::clone(&self.shared), view })

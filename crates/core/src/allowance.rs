@@ -56,15 +56,6 @@ impl Allowance {
         }
     }
 
-    /// Whether it permits the host of `url` under any scheme and port.
-    pub(crate) fn names_host(&self, url: &Url) -> bool {
-        matches!(&self.0, Kind::Host(host) | Kind::Origin { host, .. } if host.matches(url))
-    }
-
-    pub(crate) fn permits_plain_http(&self) -> bool {
-        matches!(self.0, Kind::Origin { plain: true, .. })
-    }
-
     pub(crate) fn covers(&self, address: IpAddr) -> bool {
         matches!(&self.0, Kind::Range(range) if range.contains(&address))
     }

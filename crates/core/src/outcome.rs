@@ -114,7 +114,10 @@ impl Failure {
 
 impl fmt::Display for Failure {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{}: {}", self.outcome, self.cause)
+        write!(f, "{}: {}", self.outcome, self.cause)?;
+        // HTTP clients say "error sending request", and leave the reason at the end of the chain.
+        let root = std::iter::successors(self.cause.source(), |cause| cause.source()).last();
+        root.into_iter().try_for_each(|root| write!(f, ": {root}"))
     }
 }
 

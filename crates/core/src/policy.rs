@@ -60,20 +60,6 @@ impl AddressPolicy {
         ))
     }
 
-    /// Like [`check_address`](Self::check_address), for a resolver hook that is told the host alone:
-    /// the scheme and port of `url` are not compared.
-    pub fn check_host_address(&self, url: &Url, address: IpAddr) -> Result<(), Problem> {
-        match self.allowances.iter().any(|allowance| allowance.names_host(url)) {
-            true => Ok(()),
-            false => self.check_address(url, address),
-        }
-    }
-
-    /// Whether any origin may be reached without TLS.
-    pub fn permits_plain_http(&self) -> bool {
-        self.allowances.iter().any(Allowance::permits_plain_http)
-    }
-
     /// Checks an endpoint before it is handed to a caller, who will dial it.
     pub fn check_endpoint(&self, endpoint: &Endpoint) -> Result<(), Problem> {
         if endpoint.is_local() {

@@ -1,8 +1,8 @@
 //! A target, and which of its agents are wanted.
 
-use std::collections::BTreeSet;
 use std::fmt;
 use std::hash::{Hash, Hasher};
+use std::sync::Arc;
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
@@ -31,10 +31,10 @@ use crate::{
 pub struct Query {
     key: QueryKey,
     metering: Metering,
-    selection: Selection,
+    selection: Arc<Selection>,
 }
 
-/// Everything in a query that changes which agents match.
+/// Everything in a query that changes which agents match. Its lists are sorted sets.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 struct Selection {
     target: Target,
@@ -44,10 +44,10 @@ struct Selection {
     name: Option<SmolStr>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     binding: Option<Binding>,
-    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
-    capabilities: BTreeSet<SmolStr>,
-    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
-    sources: BTreeSet<SourceId>,
+    #[serde(default, skip_serializing_if = "<[_]>::is_empty")]
+    capabilities: Box<[SmolStr]>,
+    #[serde(default, skip_serializing_if = "<[_]>::is_empty")]
+    sources: Box<[SourceId]>,
 }
 
 impl Query {
@@ -79,7 +79,7 @@ impl Query {
     /// Only agents with this capability or tag, ignoring case. Several must all match.
     pub fn capability(self, capability: &str) -> Self {
         self.select(|selection| {
-            _ = selection.capabilities.insert(capability.to_lowercase_smolstr())
+            insert(&mut selection.capabilities, capability.to_lowercase_smolstr())
         })
     }
 
@@ -108,7 +108,7 @@ impl Query {
 
     /// Asks only this source. Several may be named.
     pub fn source(self, source: impl Into<SourceId>) -> Self {
-        self.select(|selection| _ = selection.sources.insert(source.into()))
+        self.select(|selection| insert(&mut selection.sources, source.into()))
     }
 
     /// Accepts nothing checked longer ago than this, counted in whole seconds. Zero forces a refresh.
@@ -167,7 +167,7 @@ impl Query {
     }
 
     /// The sources that were named. None means all.
-    pub fn wanted_sources(&self) -> &BTreeSet<SourceId> {
+    pub fn wanted_sources(&self) -> &[SourceId] {
         &self.selection.sources
     }
 
@@ -189,7 +189,7 @@ impl Query {
 
     /// The first filter that `agent` fails, or `None` if it matches.
     pub fn rejects(&self, agent: &Agent) -> Option<Filter> {
-        let Selection { selectors, name, capabilities, .. } = &self.selection;
+        let Selection { selectors, name, capabilities, .. } = &*self.selection;
         let offers = |wanted| {
             agent.capabilities.iter().chain(&agent.tags).any(|offered| lowers_to(offered, wanted))
         };
@@ -217,9 +217,17 @@ impl Query {
     }
 
     fn select(mut self, change: impl FnOnce(&mut Selection)) -> Self {
-        change(&mut self.selection);
+        change(Arc::make_mut(&mut self.selection));
         self.key.filters = self.selection.filters_digest();
         self
+    }
+}
+
+fn insert<T: Ord>(set: &mut Box<[T]>, item: T) {
+    if let Err(place) = set.binary_search(&item) {
+        let mut items = std::mem::take(set).into_vec();
+        items.insert(place, item);
+        *set = items.into();
     }
 }
 
@@ -266,13 +274,13 @@ impl From<Selection> for Query {
     fn from(selection: Selection) -> Self {
         let key =
             QueryKey { target: selection.target.digest(), filters: selection.filters_digest() };
-        Self { key, metering: Metering::default(), selection }
+        Self { key, metering: Metering::default(), selection: Arc::new(selection) }
     }
 }
 
 impl From<Query> for Selection {
     fn from(query: Query) -> Self {
-        query.selection
+        Arc::unwrap_or_clone(query.selection)
     }
 }
 

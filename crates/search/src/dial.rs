@@ -1,66 +1,167 @@
 //! How callers reach the agents that were found.
 
+use std::fmt;
 use std::net::SocketAddr;
 use std::sync::Arc;
 use std::time::Duration;
 
 use agent_locus_core::{Endpoint, Problem, ProblemKind, without_secrets};
+use hashlink::LruCache;
+use parking_lot::Mutex;
 use reqwest::dns::{Addrs, Name, Resolve, Resolving};
 use reqwest::redirect::{Action, Attempt, Policy};
-use url::Url;
+use reqwest::{Client, ClientBuilder, Method, RequestBuilder, StatusCode};
+use rustls::ClientConfig;
+use tower::layer::layer_fn;
+use tower::{BoxError, service_fn};
+use url::{Origin, Url};
 
-use crate::network::{Tenant, sift};
+use crate::Network;
+use crate::fetch::client_builder;
+use crate::network::Tenant;
 use crate::transport::internal;
 
 /// It covers the look-up too, which takes five seconds to give up on a silent server.
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
 const MAX_REDIRECTS: usize = 5;
-const MAX_IDLE_PER_HOST: usize = 16;
+const MAX_IDLE_PER_ORIGIN: usize = 16;
+const MAX_ORIGINS: usize = 256;
 
 pub(crate) async fn checked_addrs(
     tenant: &Tenant,
     endpoint: &Endpoint,
 ) -> Result<Vec<SocketAddr>, Problem> {
-    tenant.policy.check_endpoint(endpoint)?;
-    let url = endpoint.parsed().filter(|_| !endpoint.is_local()).ok_or_else(|| {
-        Problem::new(ProblemKind::Forbidden, "a local locator cannot be dialled")
-            .about(without_secrets(&endpoint.url))
-    })?;
+    let url = checked_url(tenant, endpoint)?;
     tenant.permitted(&url, &tenant.addresses.or_last_good(&url).await?)
 }
 
-pub(crate) async fn http_client(tenant: &Arc<Tenant>) -> Result<reqwest::Client, Problem> {
-    (tenant.transport.tls.client_builder().await?)
-        .dns_resolver(CheckedResolver(tenant.clone()))
-        .https_only(!tenant.policy.permits_plain_http())
-        .redirect(Policy::custom(within_origin))
-        .connect_timeout(CONNECT_TIMEOUT)
-        .pool_max_idle_per_host(MAX_IDLE_PER_HOST)
-        .build()
-        .map_err(internal)
+fn checked_url(tenant: &Tenant, endpoint: &Endpoint) -> Result<Url, Problem> {
+    tenant.policy.check_endpoint(endpoint)?;
+    endpoint.parsed().filter(|_| !endpoint.is_local()).ok_or_else(|| {
+        Problem::new(ProblemKind::Forbidden, "a local locator cannot be dialled")
+            .about(without_secrets(&endpoint.url))
+    })
 }
 
-/// A redirect that leaves the origin is handed to the caller as the response.
-fn within_origin(attempt: Attempt<'_>) -> Action {
+/// A connection pool for each origin in recent use.
+pub(crate) struct Pools(Mutex<LruCache<Origin, Client>>);
+
+impl Default for Pools {
+    fn default() -> Self {
+        Self(Mutex::new(LruCache::new(MAX_ORIGINS)))
+    }
+}
+
+impl Pools {
+    /// A host may have moved to another address while its old server goes on answering.
+    pub(crate) fn discard(&self, url: &Url) {
+        self.0.lock().remove(&url.origin());
+    }
+}
+
+/// Makes requests to agents, under the address policy. It is cheap to clone.
+///
+/// Each URL is checked, and each connection goes to an address that was checked: while DNS is down,
+/// the last good one. A request that is refused fails as one that could not connect. After a
+/// rediscovery, the agent's origin gets new connections. No proxy is used.
+///
+/// Only a 307 or 308 within the origin is followed, since any other redirect can come after the
+/// server has acted.
+#[derive(Clone)]
+pub struct HttpClient {
+    network: Network,
+    tls: Arc<ClientConfig>,
+    /// Dials nothing, for the rare request that has no client of its own to fail with.
+    closed: Client,
+}
+
+impl HttpClient {
+    pub(crate) async fn new(network: Network) -> Result<Self, Problem> {
+        let tls = Arc::clone(network.tenant.transport.tls.config().await?);
+        let closed = refusing(client_builder(&tls), internal("no client could be built"))?;
+        Ok(Self { network, tls, closed })
+    }
+
+    /// Begins a `GET`.
+    pub fn get(&self, url: impl AsRef<str>) -> RequestBuilder {
+        self.request(Method::GET, url)
+    }
+
+    /// Begins a `POST`.
+    pub fn post(&self, url: impl AsRef<str>) -> RequestBuilder {
+        self.request(Method::POST, url)
+    }
+
+    /// Begins a request.
+    pub fn request(&self, method: Method, url: impl AsRef<str>) -> RequestBuilder {
+        let client =
+            self.for_origin(&url).or_else(|refusal| refusing(client_builder(&self.tls), refusal));
+        client.as_ref().unwrap_or(&self.closed).request(method, url.as_ref())
+    }
+
+    /// The reqwest client for the origin of `url`, for a library that wants one. Use it for that
+    /// origin alone, and ask again for each call.
+    pub fn for_origin(&self, url: impl AsRef<str>) -> Result<Client, Problem> {
+        let tenant = &self.network.tenant;
+        let url = checked_url(tenant, &Endpoint::new(url.as_ref()))?;
+        let mut pools = self.network.pools.0.lock();
+        if let Some(client) = pools.get(&url.origin()) {
+            return Ok(client.clone());
+        }
+        let client = client_builder(&self.tls)
+            .https_only(url.scheme() != "http")
+            .dns_resolver(CheckedResolver { tenant: Arc::clone(tenant), url: url.clone() })
+            .redirect(Policy::custom(repeat_within_origin))
+            .connect_timeout(CONNECT_TIMEOUT)
+            .pool_max_idle_per_host(MAX_IDLE_PER_ORIGIN)
+            .build()
+            .map_err(internal)?;
+        pools.insert(url.origin(), client.clone());
+        Ok(client)
+    }
+}
+
+impl fmt::Debug for HttpClient {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("HttpClient").field("network", &self.network).finish_non_exhaustive()
+    }
+}
+
+/// A client whose every connection fails with `refusal`, which is the only way to fail a request in advance.
+fn refusing(builder: ClientBuilder, refusal: Problem) -> Result<Client, Problem> {
+    let refuse = move |_| std::future::ready(Err(BoxError::from(refusal.clone())));
+    builder.connector_layer(layer_fn(move |_| service_fn(refuse.clone()))).build().map_err(internal)
+}
+
+/// Any other redirect is handed to the caller as the response.
+fn repeat_within_origin(attempt: Attempt<'_>) -> Action {
+    let repeats =
+        matches!(attempt.status(), StatusCode::TEMPORARY_REDIRECT | StatusCode::PERMANENT_REDIRECT);
     match attempt.previous() {
         hops if hops.len() > MAX_REDIRECTS => attempt.error("too many redirects"),
-        [first, ..] if first.origin() == attempt.url().origin() => attempt.follow(),
+        [first, ..] if repeats && first.origin() == attempt.url().origin() => attempt.follow(),
         _ => attempt.stop(),
     }
 }
 
-struct CheckedResolver(Arc<Tenant>);
+struct CheckedResolver {
+    tenant: Arc<Tenant>,
+    url: Url,
+}
 
 impl Resolve for CheckedResolver {
     fn resolve(&self, host: Name) -> Resolving {
-        let tenant = self.0.clone();
+        let (tenant, url) = (Arc::clone(&self.tenant), self.url.clone());
         Box::pin(async move {
-            let url = Url::parse(&format!("https://{}/", host.as_str()))?;
-            let all = tenant.addresses.or_last_good(&url).await?;
-            // Zero stands for the scheme's port, and a port in the URL overrides either.
-            let port = tenant.transport.https_port.unwrap_or(0);
-            let passed = sift(&all, port, |it| tenant.policy.check_host_address(&url, it))?;
-            Ok(Box::new(passed.into_iter()) as Addrs)
+            if url.host_str() != Some(host.as_str()) {
+                return Err(Problem::new(
+                    ProblemKind::Forbidden,
+                    "this client is for another origin",
+                )
+                .into());
+            }
+            let permitted = tenant.permitted(&url, &tenant.addresses.or_last_good(&url).await?)?;
+            Ok(Box::new(permitted.into_iter()) as Addrs)
         })
     }
 }

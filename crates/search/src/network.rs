@@ -7,19 +7,19 @@ use std::sync::atomic::{AtomicU64, Ordering};
 
 use agent_locus_core::store::Shelf;
 use agent_locus_core::{AddressPolicy, Endpoint, Problem};
-use tokio::sync::OnceCell;
 use url::Url;
 
+use crate::dial::{self, Pools};
 use crate::dns::{Addresses, Resolver};
 use crate::quota::Share;
-use crate::{Transport, dial};
+use crate::{HttpClient, Transport};
 
 /// A [`Transport`] under one tenant's address policy and share of the limits. Clones are the same
 /// network.
 #[derive(Clone)]
 pub struct Network {
     pub(crate) tenant: Arc<Tenant>,
-    http_client: Arc<OnceCell<reqwest::Client>>,
+    pub(crate) pools: Arc<Pools>,
 }
 
 impl Network {
@@ -37,7 +37,7 @@ impl Network {
             busy_origins: transport.busy_origins.share(),
             http_requests: transport.http_requests.share(),
         };
-        Self { tenant: Arc::new(tenant), http_client: Arc::default() }
+        Self { tenant: Arc::new(tenant), pools: Arc::default() }
     }
 
     /// The addresses at which the policy permits `endpoint` to be dialled: never none.
@@ -48,13 +48,9 @@ impl Network {
     }
 
     /// A client for calling agents, which finds and checks addresses as
-    /// [`checked_addrs`](Self::checked_addrs) does, uses no proxy, and follows redirects only within
-    /// an origin.
-    ///
-    /// A host that is written as an IP address is never looked up, so this client does not see it.
-    /// Such endpoints are for [`AddressPolicy::check_endpoint`] to check beforehand.
-    pub async fn http_client(&self) -> Result<reqwest::Client, Problem> {
-        self.http_client.get_or_try_init(|| dial::http_client(&self.tenant)).await.cloned()
+    /// [`checked_addrs`](Self::checked_addrs) does. All of one network's clients share their connections.
+    pub async fn http_client(&self) -> Result<HttpClient, Problem> {
+        HttpClient::new(self.clone()).await
     }
 }
 
@@ -64,7 +60,7 @@ impl fmt::Debug for Network {
     }
 }
 
-/// A network without its HTTP client, so that the client can refer to it.
+/// A network without its callers' connections, so that those can refer to it.
 pub(crate) struct Tenant {
     pub(crate) id: u64,
     pub(crate) transport: Transport,
@@ -76,26 +72,19 @@ pub(crate) struct Tenant {
 }
 
 impl Tenant {
-    /// Those addresses of the host of `url` that the policy permits, with the port to dial.
+    /// Those addresses of the host of `url` that the policy permits, with the port to dial;
+    /// or the first refusal, if it permits none.
     pub(crate) fn permitted(&self, url: &Url, all: &[IpAddr]) -> Result<Vec<SocketAddr>, Problem> {
         let port = match url.port_or_known_default() {
             Some(443) | None => self.transport.https_port.unwrap_or(443),
             Some(port) => port,
         };
-        sift(all, port, |address| self.policy.check_address(url, address))
+        let check = |address| self.policy.check_address(url, address);
+        let passed = all.iter().filter(|&&it| check(it).is_ok());
+        let passed: Vec<_> = passed.map(|&it| SocketAddr::new(it, port)).collect();
+        if let ([], [first, ..]) = (passed.as_slice(), all) {
+            check(*first)?;
+        }
+        Ok(passed)
     }
-}
-
-/// The addresses that pass `check`, or the first refusal if none does.
-pub(crate) fn sift(
-    all: &[IpAddr],
-    port: u16,
-    check: impl Fn(IpAddr) -> Result<(), Problem>,
-) -> Result<Vec<SocketAddr>, Problem> {
-    let passed: Vec<_> =
-        all.iter().filter(|&&it| check(it).is_ok()).map(|&it| SocketAddr::new(it, port)).collect();
-    if let ([], [first, ..]) = (passed.as_slice(), all) {
-        check(*first)?;
-    }
-    Ok(passed)
 }

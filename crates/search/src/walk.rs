@@ -7,15 +7,19 @@ use agent_locus_core::{Request, Target, printable, without_secrets};
 use hickory_resolver::proto::rr::rdata::svcb::SVCB;
 use hickory_resolver::proto::rr::{RData, RecordType};
 use parking_lot::Mutex;
+use tokio::sync::Semaphore;
 use tokio::time::{Instant, timeout_at};
 use url::Url;
 
 use crate::Network;
+use crate::dial::Pools;
 use crate::dns::{Lookup, Reply, Txt, WireHint};
 use crate::fetch::{self, ByteBudget, Failure, Fetched, Get, Rules};
 use crate::memo::Memo;
 use crate::network::Tenant;
 
+/// Fewer than a tenant's sockets, so that one large and silent domain holds up no other.
+const MAX_QUESTIONS: usize = 128;
 const MAX_BYTES_HELD: usize = 32 << 20;
 /// Keeps the deadline within what an `Instant` can hold.
 const MAX_BUDGET: Duration = Duration::from_secs(3600);
@@ -25,6 +29,8 @@ const MAX_BUDGET: Duration = Duration::from_secs(3600);
 pub(crate) struct Walk<'a> {
     pub(crate) request: &'a Request,
     tenant: &'a Tenant,
+    pools: &'a Pools,
+    questions: Semaphore,
     deadline: Instant,
     /// When a forced walk began. It trusts no address from before then.
     forced_at: Option<Instant>,
@@ -40,6 +46,8 @@ impl<'a> Walk<'a> {
         Self {
             request,
             tenant: &network.tenant,
+            pools: &network.pools,
+            questions: Semaphore::new(MAX_QUESTIONS),
             deadline: now + request.budget.min(MAX_BUDGET),
             forced_at: request.forced.then_some(now),
             hint: request.hint.as_ref().map(WireHint::new).transpose(),
@@ -55,6 +63,7 @@ impl<'a> Walk<'a> {
             let agents = answer.items.iter().flat_map(|item| callable(&item.finding));
             for url in agents.flat_map(|agent| &agent.endpoints).filter_map(|it| it.parsed()) {
                 self.tenant.addresses.forget_before(&url, forced_at);
+                self.pools.discard(&url);
             }
         }
         answer.notes.extend(self.hint.err());
@@ -99,6 +108,7 @@ impl<'a> Walk<'a> {
 
     async fn ask(&self, name: &str, record_type: RecordType) -> Result<Reply, Problem> {
         let hint = self.hint.as_ref().ok().and_then(Option::as_ref);
+        let _turn = self.questions.acquire().await;
         let reply = self.tenant.resolver.ask(name, record_type, hint, Some(self.deadline)).await?;
         if let Some(echo) = &reply.echo {
             // Of several echoes the widest is reported, whichever came first.

@@ -8,7 +8,8 @@ use serde::{Deserialize, Serialize};
 use smol_str::SmolStr;
 
 use crate::warm::{
-    Attempt, Claim, Entry, Removed, Setback, Stamp, Verdict, agent_bytes, has_moved, is_future,
+    Attempt, Claim, Entry, Removed, Setback, Stamp, Verdict, WalkId, agent_bytes, has_moved,
+    is_future,
 };
 
 /// Why a skill has the agent that it has.
@@ -97,7 +98,9 @@ impl Learned {
             return Fate::Withdrawn;
         }
         let Some(state) = item.map(|item| &item.state) else { return Fate::Unchanged };
-        if state.attempt == self.attempt || !is_news(state.attempt.at, self.attempt.at) {
+        // What came from a store has no walk id, so only its content shows whether it is the same.
+        let is_same_walk = state.attempt == self.attempt && state.attempt.walk != WalkId::default();
+        if is_same_walk || !is_news(state.attempt.at, self.attempt.at) {
             return Fate::Unchanged;
         }
 
@@ -115,6 +118,7 @@ impl Learned {
             let is_partial = matches!(verdict, Verdict::Partial(_));
             match current {
                 Some(agent) if is_partial && self.outdoes_partial(&agent, now) => {}
+                Some(agent) if *stamp == self.stamp => next.agent = agent,
                 Some(agent) => {
                     next.not_extended = stamp.checked_at < self.stamp.fresh_until
                         && stamp.fresh_until <= self.stamp.fresh_until + Duration::from_secs(1);
@@ -124,7 +128,9 @@ impl Learned {
                 None => return Fate::Withdrawn,
             }
         }
-        Fate::Updated(next.into())
+        let is_same =
+            (next.attempt, next.stamp, &next.agent) == (self.attempt, self.stamp, &self.agent);
+        if is_same { Fate::Unchanged } else { Fate::Updated(next.into()) }
     }
 
     /// Whether this skill knows more than a claim whose document could not be read.

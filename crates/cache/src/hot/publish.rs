@@ -22,7 +22,7 @@ impl Tenant {
         used_at: Timestamp,
     ) -> Arc<Snapshot> {
         let now = self.now();
-        case.skills.insert(learned.query.key().filters);
+        case.add_skill(learned.query.key());
         let snapshot = Arc::new(Snapshot::new(case, learned, footing, used_at, now));
         self.skills.insert(Arc::clone(&snapshot), now);
         snapshot
@@ -79,7 +79,7 @@ impl Tenant {
 
     /// Takes a skill out of memory. What the store holds stays.
     pub(crate) fn unload(&self, case: &mut Case<'_>, key: &QueryKey) -> Option<Arc<Snapshot>> {
-        case.skills.remove(&key.filters);
+        case.remove_skill(key);
         self.skills.remove(key)
     }
 

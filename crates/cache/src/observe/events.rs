@@ -22,7 +22,7 @@ pub enum Event {
         /// The tenant. The default tenant's name is empty.
         scope: SmolStr,
         /// What the skill answers.
-        query: Arc<Query>,
+        query: Query,
         /// Its agent after the change.
         agent: Arc<Agent>,
         /// What happened.
@@ -123,7 +123,7 @@ impl EventHub {
         if self.0.receiver_count() > 0 {
             _ = self.0.send(Event::Skill {
                 scope: view.scope.clone(),
-                query: Arc::new(query.clone()),
+                query: query.clone(),
                 agent: Arc::clone(agent),
                 change,
             });

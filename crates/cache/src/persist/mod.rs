@@ -177,7 +177,7 @@ impl Persistence {
         result.inspect_err(|error| {
             self.counters.store_errors.add();
             if self.trouble.lock().replace(error.clone()).as_ref() != Some(error) {
-                tracing::warn!("{error}; discovery goes on from memory and the network");
+                tracing::warn!(target: "agent_locus::store_trouble", "{error}; discovery goes on from memory and the network");
                 self.events.store_failed(error);
             }
         })

@@ -11,6 +11,7 @@ use bytes::Bytes;
 
 use super::folder::{acquired, ignoring_absence};
 use super::sweep::{self, Ledger};
+use crate::persist::{decode, encode};
 
 const CACHE_BYTES: u64 = 16 << 20;
 /// Holds the length of sled's file after an orderly close. sled takes some truncated files for whole ones.
@@ -49,8 +50,8 @@ pub(super) struct Database {
 impl Database {
     pub(super) fn open(path: PathBuf) -> Result<Self, Fault> {
         let length = await_sled_lock(&path)?;
-        let closed_at = ignoring_absence(fs::read_to_string(path.join(CLOSED_AT)))?
-            .and_then(|text| text.parse::<u64>().ok());
+        let closed_at = ignoring_absence(fs::read(path.join(CLOSED_AT)))?
+            .and_then(|bytes| decode::<u64>(&bytes).ok());
         if let Some(closed_at) = closed_at.filter(|closed_at| length < *closed_at) {
             return Err(Fault::Damaged(format!(
                 "its file has been cut from {closed_at} bytes to {length}"
@@ -76,7 +77,7 @@ impl Database {
     pub(super) fn close(self) -> io::Result<()> {
         drop(self.tree);
         let length = await_sled_lock(&self.path)?;
-        fs::write(self.path.join(CLOSED_AT), length.to_string())
+        fs::write(self.path.join(CLOSED_AT), encode(&length).map_err(io::Error::other)?)
     }
 
     pub(super) fn get(&self, key: Key) -> Result<Option<Bytes>, Fault> {

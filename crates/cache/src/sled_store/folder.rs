@@ -2,15 +2,15 @@
 
 use std::fmt::Display;
 use std::fs::{self, File, TryLockError};
-use std::io::{self, ErrorKind, Read as _, Write as _};
+use std::io::{self, ErrorKind, Read as _};
 use std::path::PathBuf;
 
 use agent_locus_core::store::{Changes, Generation, Journal, StoreError};
 
 use crate::persist::{FORMAT_VERSION, decode, encode};
 
-/// Enough for sled to write a few segments.
-const WORKING_ROOM: usize = 2 << 20;
+/// Enough for sled to write a snapshot and a few segments.
+const WORKING_ROOM: u64 = 4 << 20;
 
 #[derive(Debug)]
 pub(super) struct Folder(PathBuf);
@@ -103,18 +103,19 @@ impl Folder {
     ///
     /// sled fails on a full disk much as it does on damage, so the disk has to show that it has room.
     pub(super) fn move_sled_aside(&self) -> io::Result<PathBuf> {
-        self.check_room()?;
+        self.check_room(0)?;
         let aside = self.0.join("damaged");
         ignoring_absence(fs::remove_dir_all(&aside))?;
         fs::rename(self.sled(), &aside)?;
         Ok(aside)
     }
 
-    fn check_room(&self) -> io::Result<()> {
-        let probe = self.0.join("room.tmp");
-        let written = File::create(&probe)
-            .and_then(|mut file| file.write_all(&vec![1; WORKING_ROOM]).and(file.sync_all()));
-        written.and(fs::remove_file(probe))
+    /// sled can hang for good once a write has failed for want of space, so it is never let get that far.
+    pub(super) fn check_room(&self, to_write: usize) -> io::Result<()> {
+        match fs4::available_space(&self.0)? >= WORKING_ROOM + 4 * to_write as u64 {
+            true => Ok(()),
+            false => Err(io::Error::new(ErrorKind::StorageFull, "its disk is full")),
+        }
     }
 
     fn read(&self, name: &str) -> io::Result<Option<Vec<u8>>> {

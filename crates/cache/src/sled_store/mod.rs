@@ -12,7 +12,7 @@ use std::path::PathBuf;
 use std::sync::{Arc, OnceLock, mpsc};
 
 use agent_locus_core::async_trait;
-use agent_locus_core::store::{Batch, Changes, Generation, Key, Store, StoreError};
+use agent_locus_core::store::{Batch, Changes, Generation, Key, Store, StoreError, Write};
 use bytes::Bytes;
 use database::{Database, Fault};
 use folder::Folder;
@@ -85,6 +85,9 @@ impl Store for SledStore {
     async fn commit(&self, mut batch: Batch) -> Result<Changes, StoreError> {
         let (folder, capacity) = (Arc::clone(&self.folder), self.capacity);
         self.in_turn(Patience::Long, move |database| {
+            let size =
+                |write: &Write| if let Write::Put { value, .. } = write { value.len() } else { 0 };
+            folder.check_room(batch.writes.iter().map(size).sum())?;
             // The journal goes first: if the rest is lost in a crash, others only read again for nothing.
             let mut journal = folder.read_journal()?;
             let before = journal.changes(None).generation;

@@ -156,6 +156,8 @@ impl Turns {
         let (lock, now) = (self.folder.turn_lock()?, Instant::now());
         if acquired(lock.try_lock())? {
             self.waiting = None;
+            // Even opening sled writes.
+            self.folder.check_room(0)?;
             self.folder.claim_format()?;
             self.turn = Some(Turn { database: None, lock, begun: now });
             return Ok(None);

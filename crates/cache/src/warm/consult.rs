@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use agent_locus_core::{Problem, ProblemKind, Query};
+use tokio::sync::OwnedSemaphorePermit;
 
 use super::walk::{Landing, Walk, is_pending};
 use super::{Entry, Need, Slot};
@@ -38,11 +39,22 @@ impl Reading {
     }
 }
 
+/// What a caller does next.
 enum Step {
-    Ready,
+    /// Takes the entry as it is, perhaps with a retry running behind it.
+    Serve(Option<Walk>),
+    GiveUp,
     Recall(Landing<Option<Problem>>),
     Await(Walk),
+    /// Lets a walk that began too early land, so that all who need a later one can share it.
+    Outwait(Walk),
     Queue,
+}
+
+/// How far one caller has got.
+struct Progress {
+    has_recalled: bool,
+    permit: Option<OwnedSemaphorePermit>,
 }
 
 impl Tenant {
@@ -60,64 +72,61 @@ impl Tenant {
     }
 
     async fn read(self: &Arc<Self>, dossier: &Arc<Dossier>, query: &Query, reading: &mut Reading) {
-        let mut has_recalled = !self.shared.persistence.is_on();
-        let mut permit = None;
+        let mut progress =
+            Progress { has_recalled: !self.shared.persistence.is_on(), permit: None };
         loop {
-            let step = {
-                let mut case = dossier.open();
-                reading.entry = self.warm.entry(&dossier.target, reading.slot).unwrap_or_default();
-                match reading.entry.plan(&reading.need, self.now()) {
-                    None => Step::Ready,
-                    // Nothing is begun for a caller who has no time left to wait for it.
-                    Some(plan) if reading.need.is_overdue() => {
-                        return reading.is_late = plan.is_awaited;
-                    }
-                    Some(plan) => {
-                        let is_awaited = plan.is_awaited;
-                        let mut walk = case.flights.joinable(reading.slot, &plan, &reading.need);
-                        if walk.is_none() && has_recalled {
-                            let known = (reading.slot, Arc::clone(&reading.entry));
-                            let permit = permit.take().or_else(|| {
-                                Arc::clone(&self.walk_permits).try_acquire_owned().ok()
-                            });
-                            walk = permit.map(|permit| {
-                                self.start_walk(
-                                    &mut case,
-                                    query,
-                                    &reading.need,
-                                    plan,
-                                    known,
-                                    permit,
-                                )
-                            });
-                        }
-                        match walk {
-                            None if !has_recalled => {
-                                Step::Recall(self.recall_entry(&mut case, reading.slot))
-                            }
-                            None if is_awaited => Step::Queue,
-                            Some(walk) if is_awaited => Step::Await(walk),
-                            retry => {
-                                reading.retry = retry;
-                                Step::Ready
-                            }
-                        }
-                    }
-                }
-            };
+            let step = self.next_step(&mut dossier.open(), query, reading, &mut progress);
+            progress.permit = None;
             match step {
-                Step::Ready => return reading.is_late = false,
-                Step::Await(walk) => {
-                    drop(permit);
-                    return reading.await_walk(walk).await;
-                }
+                Step::Serve(retry) => return (reading.retry, reading.is_late) = (retry, false),
+                Step::GiveUp => return,
+                Step::Await(walk) => return reading.await_walk(walk).await,
+                Step::Outwait(walk) => _ = walk.landing.await,
                 // The caller queues, not a task, so callers that give up leave nothing behind.
-                Step::Queue => permit = Arc::clone(&self.walk_permits).acquire_owned().await.ok(),
+                Step::Queue => {
+                    progress.permit = Arc::clone(&self.walk_permits).acquire_owned().await.ok()
+                }
                 Step::Recall(landing) => {
                     reading.store_problem = landing.await.ok().flatten();
-                    has_recalled = true;
+                    progress.has_recalled = true;
                 }
             }
+        }
+    }
+
+    fn next_step(
+        self: &Arc<Self>,
+        case: &mut Case<'_>,
+        query: &Query,
+        reading: &mut Reading,
+        progress: &mut Progress,
+    ) -> Step {
+        let (slot, need, now) = (reading.slot, &reading.need, self.now());
+        reading.entry = self.warm.entry(&case.dossier.target, slot).unwrap_or_default();
+        let Some(plan) = reading.entry.plan(need, now) else { return Step::Serve(None) };
+        let is_awaited = plan.is_awaited;
+        let walk = match case.flights.joinable(slot, &plan, need) {
+            // Nothing is begun for a caller who has no time left to wait for it.
+            _ if need.is_overdue() => {
+                return if is_awaited { Step::GiveUp } else { Step::Serve(None) };
+            }
+            Some(walk) if is_awaited && !walk.is_recent_for(need, now, self.shared.walk_budget) => {
+                return Step::Outwait(walk);
+            }
+            Some(walk) => Some(walk),
+            None if !progress.has_recalled => return Step::Recall(self.recall_entry(case, slot)),
+            None => {
+                let permit = progress
+                    .permit
+                    .take()
+                    .or_else(|| Arc::clone(&self.walk_permits).try_acquire_owned().ok());
+                permit.map(|permit| self.start_walk(case, query, reading, plan, permit))
+            }
+        };
+        match walk {
+            Some(walk) if is_awaited => Step::Await(walk),
+            None if is_awaited => Step::Queue,
+            retry => Step::Serve(retry),
         }
     }
 

@@ -5,7 +5,7 @@ use std::panic::AssertUnwindSafe;
 use std::sync::Arc;
 use std::time::Duration;
 
-use agent_locus_core::{Answer, Problem, ProblemKind, Query, Request, Source};
+use agent_locus_core::{Answer, Problem, ProblemKind, Query, Request, Source, Timestamp};
 use futures_util::FutureExt as _;
 use futures_util::future::Shared;
 use smol_str::SmolStr;
@@ -14,7 +14,7 @@ use tracing::Instrument as _;
 
 use super::admit::admit;
 use super::entry::Plan;
-use super::{Attempt, Entry, Need, Slot, WalkId};
+use super::{Attempt, Entry, Need, Reading, Slot, WalkId};
 use crate::dossier::{Case, Dossier};
 use crate::hot::Serial;
 use crate::tenant::Tenant;
@@ -34,6 +34,16 @@ pub(super) struct Walk {
     items: Option<Arc<[SmolStr]>>,
     is_forced: bool,
     knew: Serial,
+    begun: Timestamp,
+}
+
+impl Walk {
+    /// Whether what it brings will be recent enough. It is not if it began before a forced refresh
+    /// was asked for, or before the machine slept.
+    pub(super) fn is_recent_for(&self, need: &Need, now: Timestamp, budget: Duration) -> bool {
+        self.id >= need.first_walk
+            || (need.is_young_enough(self.begun, now) && now.since(self.begun) <= budget + GRACE)
+    }
 }
 
 /// The work in flight for one target.
@@ -44,7 +54,7 @@ pub(crate) struct Flights {
 }
 
 impl Flights {
-    /// A walk that will bring what `plan` asks for.
+    /// The latest walk that looks at what `plan` asks for.
     pub(super) fn joinable(&mut self, slot: Slot, plan: &Plan, need: &Need) -> Option<Walk> {
         self.walks.retain(|walk| is_pending(&walk.landing));
         let covers = |walk: &Walk| match (&walk.items, &plan.items) {
@@ -58,7 +68,7 @@ impl Flights {
             |walk: &Walk| walk.knew >= need.doubt && (walk.is_forced || !need.is_forced());
         self.walks
             .iter()
-            .find(|walk| walk.slot == slot && is_strict_enough(walk) && covers(walk))
+            .rfind(|walk| walk.slot == slot && is_strict_enough(walk) && covers(walk))
             .cloned()
     }
 
@@ -89,11 +99,11 @@ impl Tenant {
         self: &Arc<Self>,
         case: &mut Case<'_>,
         query: &Query,
-        need: &Need,
+        reading: &Reading,
         plan: Plan,
-        (slot, known): (Slot, Arc<Entry>),
         permit: OwnedSemaphorePermit,
     ) -> Walk {
+        let (slot, need, known) = (reading.slot, &reading.need, Arc::clone(&reading.entry));
         let attempt =
             Attempt { at: self.now(), knew: case.health.latest(), walk: self.shared.begin_walk() };
         let mut request = Request::new(query.target().clone(), attempt.at, self.shared.walk_budget);
@@ -125,7 +135,15 @@ impl Tenant {
             })
         };
         let landing = self.launch(walk.instrument(span));
-        let walk = Walk { id: attempt.walk, landing, slot, items, is_forced, knew: attempt.knew };
+        let walk = Walk {
+            id: attempt.walk,
+            landing,
+            slot,
+            items,
+            is_forced,
+            knew: attempt.knew,
+            begun: attempt.at,
+        };
         case.flights.walks.push(walk.clone());
         walk
     }
@@ -137,7 +155,7 @@ impl Tenant {
         slot: Slot,
         attempt: Attempt,
         known_at_start: &Arc<Entry>,
-        update: impl FnOnce(&Entry, agent_locus_core::Timestamp) -> Entry,
+        update: impl FnOnce(&Entry, Timestamp) -> Entry,
     ) -> Arc<Entry> {
         let mut case = dossier.open();
         let now = self.now();

@@ -61,9 +61,9 @@ impl Get<'_> {
             // Validators mean nothing at another URL, and nothing without the bytes to reuse.
             let previous = self.previous.filter(|it| redirects == 0 && it.body.is_some());
             tenant.policy.check_url(&url)?;
-            let (lookup, builder) = join(
+            let (lookup, tls) = join(
                 tenant.addresses.of(&url, self.addresses_since),
-                tenant.transport.tls.client_builder(),
+                tenant.transport.tls.config(),
             )
             .await;
             let addresses = match lookup? {
@@ -71,7 +71,7 @@ impl Get<'_> {
                 Lookup::Absent { ttl, .. } => return Ok(Fetched::Absent(ttl)),
             };
             let route = Route { tenant: tenant.id, origin: url.origin(), addresses };
-            let origin = tenant.transport.origins.get(&route, builder?)?;
+            let origin = tenant.transport.origins.get(&route, tls?)?;
             let hop = self.hop(tenant, &origin, &url, previous).await.inspect_err(|problem| {
                 if problem.kind == ProblemKind::Timeout {
                     tenant.transport.origins.discard(&route);

@@ -17,7 +17,7 @@ use bytes::Bytes;
 pub(crate) use failure::Failure;
 pub(crate) use get::{Get, get};
 pub(crate) use origins::Origins;
-pub(crate) use tls::Tls;
+pub(crate) use tls::{Tls, client_builder};
 use url::Url;
 
 /// The limits on one fetch.

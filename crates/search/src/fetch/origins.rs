@@ -39,17 +39,17 @@ impl Default for Origins {
 }
 
 impl Origins {
-    /// The origin at the end of `route`, made with `builder` if it is not in recent use.
+    /// The origin at the end of `route`, made anew if it is not in recent use.
     pub(super) fn get(
         &self,
         route: &Route,
-        builder: reqwest::ClientBuilder,
+        tls: &rustls::ClientConfig,
     ) -> Result<Arc<Origin>, Problem> {
         let mut origins = self.0.lock();
         if let Some(origin) = origins.get(route) {
             return Ok(origin.clone());
         }
-        let origin = Arc::new(Origin::new(route, builder)?);
+        let origin = Arc::new(Origin::new(route, super::client_builder(tls))?);
         origins.insert(route.clone(), origin.clone());
         Ok(origin)
     }

@@ -16,7 +16,7 @@ const USER_AGENT: &str = concat!("agent-locus/", env!("CARGO_PKG_VERSION"));
 
 pub(crate) struct Tls {
     extra_roots: RootCertStore,
-    config: OnceCell<ClientConfig>,
+    config: OnceCell<Arc<ClientConfig>>,
     preloading: Once,
 }
 
@@ -43,22 +43,21 @@ impl Tls {
         });
     }
 
-    /// What all our clients have in common. A proxy would resolve names out of the policy's sight.
-    pub(crate) async fn client_builder(&self) -> Result<reqwest::ClientBuilder, Problem> {
-        let config = self.config().await?.clone();
-        Ok(reqwest::Client::builder()
-            .tls_backend_preconfigured(config)
-            .no_proxy()
-            .user_agent(USER_AGENT))
-    }
-
-    async fn config(&self) -> Result<&ClientConfig, Problem> {
+    pub(crate) async fn config(&self) -> Result<&Arc<ClientConfig>, Problem> {
         let load_once = || {
             let extra_roots = self.extra_roots.clone();
-            off_thread(|| load(extra_roots))
+            off_thread(|| load(extra_roots).map(Arc::new))
         };
         self.config.get_or_try_init(load_once).await
     }
+}
+
+/// What all our clients have in common. A proxy would resolve names out of the policy's sight.
+pub(crate) fn client_builder(config: &ClientConfig) -> reqwest::ClientBuilder {
+    reqwest::Client::builder()
+        .tls_backend_preconfigured(config.clone())
+        .no_proxy()
+        .user_agent(USER_AGENT)
 }
 
 /// A system with no roots can still use DNS and plain HTTP, so that is no error.

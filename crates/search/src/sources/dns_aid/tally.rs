@@ -121,7 +121,11 @@ impl<'a> Tally<'a> {
     pub(super) fn into_item(mut self) -> Item {
         let freshness = self.freshness.and(Freshness::ttl(self.dns_ttl));
         let finding = if let Some(problem) = self.refusal {
-            Finding::Refused { problem, claimed: self.agents, ttl: self.dns_ttl }
+            Finding::Refused {
+                problem: problem.about(self.name),
+                claimed: self.agents,
+                ttl: self.dns_ttl,
+            }
         } else if let Some(problem) = self.suspicion {
             problem.into()
         } else if let Some(problem) = self.failure {

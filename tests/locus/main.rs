@@ -1,0 +1,24 @@
+//! The library through its public API, against the lab's servers and on a virtual clock.
+
+#![allow(clippy::unwrap_used, clippy::expect_used)]
+
+mod coalescing;
+mod discover;
+mod export;
+mod failures;
+mod fan_out;
+mod feedback;
+mod freshness;
+mod hints;
+mod invoke;
+mod observe;
+mod processes;
+mod resolve;
+mod schedule;
+mod scopes;
+mod settings;
+mod simulation;
+mod store;
+mod store_faults;
+mod store_format;
+mod world;

@@ -1,0 +1,186 @@
+//! Background re-verification, over days of virtual time.
+
+use std::collections::HashSet;
+use std::time::Duration;
+
+use agent_locus::{Clock as _, Tier};
+use agent_locus_lab::{DnsFault, OldEndpoint, Response};
+use serde_json::json;
+
+use crate::world::*;
+
+fn gaps(times: &[Duration]) -> Vec<u64> {
+    let times: Vec<_> = [Duration::ZERO].iter().chain(times).map(Duration::as_secs).collect();
+    times.windows(2).map(|pair| pair[1] - pair[0]).collect()
+}
+
+#[tokio::test]
+async fn a_skill_in_use_is_checked_shortly_before_each_expiry_and_never_goes_stale() {
+    let world = World::with_shop().await;
+    let locus = world.locus();
+    locus.resolve(&invoicing()).await.unwrap();
+    locus.maintain().await.unwrap();
+
+    let checks = world
+        .live(&locus, 6 * HOUR, 5 * SECOND, || {
+            assert!(!locus.hot(&invoicing()).unwrap().is_stale())
+        })
+        .await;
+    assert!(gaps(&checks).iter().all(|gap| (270..=290).contains(gap)), "{:?}", gaps(&checks));
+    assert!(gaps(&checks).iter().collect::<HashSet<_>>().len() > 1, "there is no jitter");
+    assert_eq!(locus.stats().walks[&("dns-aid".into(), "found")], 1 + checks.len() as u64);
+}
+
+#[tokio::test]
+async fn a_short_ttl_is_checked_no_more_than_every_thirty_seconds() {
+    let world = World::new().await;
+    world.lab.publish(SHOP, billing().ttl(1)).unwrap();
+    let locus = world.locus();
+    locus.resolve(&invoicing()).await.unwrap();
+    let checks =
+        world.live(&locus, 3 * MINUTE, SECOND, || assert!(locus.hot(&invoicing()).is_some())).await;
+    assert_eq!(gaps(&checks), [30; 6]);
+}
+
+#[tokio::test]
+async fn behind_a_caching_resolver_a_check_is_made_again_just_after_expiry() {
+    let world = World::with_shop().await;
+    world.lab.dns().set_caching(true);
+    let locus = world.locus();
+    locus.resolve(&invoicing()).await.unwrap();
+    world.move_billing(OldEndpoint::KeepsServing);
+
+    let checks = world.live(&locus, 6 * MINUTE, SECOND, || _ = locus.hot(&invoicing())).await;
+    assert!(
+        matches!(checks[..], [early, late] if early < TTL && late == TTL + SECOND),
+        "{checks:?}"
+    );
+    assert_eq!(locus.hot(&invoicing()).unwrap().url(), NEW);
+}
+
+#[tokio::test]
+async fn an_idle_skill_is_checked_hourly_for_a_day_and_forgotten_after_thirty() {
+    let world = World::with_shop().await;
+    let locus = world.process();
+    locus.resolve(&invoicing()).await.unwrap();
+    let mut events = locus.events();
+
+    let checks = world.live(&locus, 2 * DAY, MINUTE, || {}).await;
+    let idle = &gaps(&checks)[checks.iter().filter(|at| **at <= 10 * MINUTE).count()..];
+    assert!(idle.len() >= 20 && idle.iter().all(|gap| (3240..=4020).contains(gap)), "{idle:?}");
+    assert!(checks.iter().all(|at| *at <= DAY));
+
+    assert!(world.live(&locus, 27 * DAY, DAY, || {}).await.is_empty());
+    assert_eq!(locus.skills().list().await.unwrap().len(), 1);
+    world.live(&locus, DAY, DAY, || {}).await;
+    assert_eq!(
+        (locus.skills().list().await.unwrap().len(), changes(&mut events)),
+        (0, vec!["forgotten"])
+    );
+}
+
+#[tokio::test]
+async fn after_sleep_a_skill_is_checked_once_and_not_once_for_each_missed_turn() {
+    let world = World::with_shop().await;
+    let locus = world.locus();
+    locus.resolve(&invoicing()).await.unwrap();
+    world.move_billing(OldEndpoint::KeepsServing);
+
+    let checks = world
+        .live(&locus, 8 * HOUR, 8 * HOUR, || assert!(locus.hot(&invoicing()).unwrap().is_stale()))
+        .await;
+    let skill = locus.hot(&invoicing()).unwrap();
+    assert_eq!((checks.len(), skill.url(), skill.is_stale()), (1, NEW, false));
+}
+
+#[tokio::test]
+async fn checks_keep_their_pace_when_the_clock_jumps_either_way() {
+    let world = World::with_shop().await;
+    let locus = world.locus();
+    locus.resolve(&invoicing()).await.unwrap();
+    let now = world.clock.now();
+
+    for time in [now - 10 * DAY, now + 12 * HOUR, now - 365 * DAY, now] {
+        world.clock.set(time);
+        locus.maintain().await.unwrap();
+        locus.resolve(&invoicing()).await.unwrap();
+        let checks = world
+            .live(&locus, HOUR, 10 * SECOND, || assert!(locus.hot(&invoicing()).is_some()))
+            .await;
+        assert!((12..=14).contains(&checks.len()), "{checks:?}");
+    }
+}
+
+#[tokio::test]
+async fn an_outage_is_retried_with_backoff_and_the_skill_is_fresh_again_after_it() {
+    let world = World::with_shop().await;
+    let locus = world.locus();
+    locus.resolve(&invoicing()).await.unwrap();
+    world.lab.dns().fail_all(DnsFault::ServFail);
+
+    let checks =
+        world.live(&locus, 2 * DAY, MINUTE, || assert!(locus.hot(&invoicing()).is_some())).await;
+    assert!((190..=250).contains(&checks.len()), "{}", checks.len());
+    assert_eq!(locus.stats().oldest_stale_age, 2 * DAY);
+
+    world.lab.clear_faults();
+    world.live(&locus, 16 * MINUTE, MINUTE, || _ = locus.hot(&invoicing())).await;
+    let skill = locus.hot(&invoicing()).unwrap();
+    assert!(!skill.is_stale() && skill.problem().is_none());
+}
+
+#[tokio::test]
+async fn checks_are_conditional_also_after_a_restart() {
+    let card = || Response::json(json!({ "name": "Concierge", "url": "https://shop.test/rpc" }));
+    for card in [card().etag("\"1\""), card().last_modified("Thu, 01 Jan 2026 00:00:00 GMT")] {
+        let world = World::new().await;
+        world.lab.publish_document("https://shop.test/.well-known/agent-card.json", card).unwrap();
+        let locus = world.process();
+        locus.resolve(&query(SHOP)).await.unwrap();
+        let locus = world.restart(locus).await;
+        world.clock.advance(TTL);
+        world.lab.reset_logs();
+
+        assert!(locus.resolve(&query(SHOP)).await.unwrap().is_stale());
+        locus.shutdown().await.unwrap();
+        assert!(world.lab.web().requests().iter().any(|request| request.status == Some(304)));
+        assert!(!locus.hot(&query(SHOP)).unwrap().is_stale());
+    }
+}
+
+#[tokio::test]
+async fn a_check_that_another_process_has_made_is_not_made_again() {
+    let world = World::with_shop().await;
+    let (first, second) = (world.process(), world.process());
+    first.resolve(&invoicing()).await.unwrap();
+    first.shutdown().await.unwrap();
+    assert_eq!(second.resolve(&invoicing()).await.unwrap().tier(), Tier::Hot);
+    second.shutdown().await.unwrap();
+
+    assert_eq!(world.live(&first, TTL - SECOND, TTL - SECOND, || {}).await.len(), 1);
+    assert_eq!(world.live(&second, SECOND, SECOND, || {}).await.len(), 0);
+    assert_eq!(second.hot(&invoicing()).unwrap().age(), SECOND);
+}
+
+#[tokio::test]
+async fn checks_of_one_target_run_a_few_at_a_time_and_hold_up_no_other_target() {
+    let world = World::with_shop().await;
+    world.lab.organisation("org.test", 40).unwrap();
+    let locus = world.locus();
+    for number in 0..40 {
+        locus.resolve(&query("org.test").name(&format!("a{number}"))).await.unwrap();
+    }
+    locus.resolve(&invoicing()).await.unwrap();
+    let mut events = locus.events();
+    world.move_billing(OldEndpoint::KeepsServing);
+
+    let descriptors = world.lab.web().hold("agents.org.test").unwrap();
+    world.clock.advance(TTL);
+    descriptors.reached_by(4).await;
+    events.next().await.unwrap();
+    assert_eq!((descriptors.caught(), locus.hot(&invoicing()).unwrap().url()), (4, NEW));
+
+    descriptors.release();
+    locus.maintain().await.unwrap();
+    assert_eq!(locus.stats().checks, 41);
+}
