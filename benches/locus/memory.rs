@@ -1,0 +1,36 @@
+//! The memory of a process that holds many skills, under the default limits.
+
+use anyhow::{Context as _, Result};
+use serde_json::{Value, json};
+
+use crate::synthetic;
+
+const SKILLS: usize = 100_000;
+
+pub(crate) async fn measure() -> Result<Value> {
+    let locus = synthetic::builder().build()?;
+    synthetic::learn(&locus, SKILLS).await?;
+    locus.maintain().await?;
+    // Evicted skills would flatter the figure.
+    let mut hot = 0;
+    for skill in 0..SKILLS {
+        hot += usize::from(locus.hot(&synthetic::query(skill)?).is_some());
+    }
+    let (rss, peak) = (megabytes("VmRSS:")?, megabytes("VmHWM:")?);
+    let stats = locus.stats();
+    Ok(json!({
+        "skills": SKILLS,
+        "hot": hot,
+        "rss_mb": rss,
+        "peak_rss_mb": peak,
+        "hot_bytes": stats.hot_bytes,
+        "warm_bytes": stats.warm_bytes,
+    }))
+}
+
+fn megabytes(field: &str) -> Result<f64> {
+    let status = std::fs::read_to_string("/proc/self/status")?;
+    let value = status.lines().find_map(|line| line.strip_prefix(field)?.strip_suffix("kB"));
+    let kibibytes: f64 = value.with_context(|| format!("no {field} line"))?.trim().parse()?;
+    Ok(kibibytes * 1024.0 / 1e6)
+}
