@@ -60,6 +60,9 @@ pub struct Agent {
     /// The form that it was published in, such as `aid2` or `a2a-0.3`.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub dialect: Option<SmolStr>,
+    /// The hint selectors that its publisher says are worth sending, from `edns_signaling`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub honored_selectors: Option<Box<[SmolStr]>>,
     /// The card or descriptor behind it.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub document: Option<Document>,
@@ -90,6 +93,7 @@ impl Agent {
             sources: Vec::new(),
             priority: 0,
             dialect: None,
+            honored_selectors: None,
             document: None,
         }
     }

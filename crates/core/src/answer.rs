@@ -126,12 +126,14 @@ pub struct Answer {
     pub notes: Vec<Problem>,
     /// The reply to the hint, if one was sent and a hop answered it.
     pub echo: Option<Echo>,
+    /// Whether all of it, absences and problems too, has to stay out of any store.
+    pub is_private: bool,
 }
 
 impl Answer {
     /// An answer with no notes and no echo.
     pub fn new(listing: Listing, items: Vec<Item>) -> Self {
-        Self { listing, items, notes: Vec::new(), echo: None }
+        Self { listing, items, notes: Vec::new(), echo: None, is_private: false }
     }
 
     /// These are all the target's agents, and they expire together.

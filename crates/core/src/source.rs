@@ -32,6 +32,16 @@ pub trait Source: Send + Sync + 'static {
         target.domain().is_some()
     }
 
+    /// Whether it is asked about such a target without being named in the query.
+    fn is_asked_by_default(&self, _target: &Target) -> bool {
+        true
+    }
+
+    /// Whether `target` is a name of its own, such as a configured agent's id, which no other source may hear.
+    fn owns(&self, _target: &Target) -> bool {
+        false
+    }
+
     /// Where it looks, in words, for a result that has to say what was tried.
     fn describe(&self, target: &Target) -> String {
         target.to_string()
@@ -57,7 +67,7 @@ pub trait Source: Send + Sync + 'static {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 #[non_exhaustive]
 pub enum Stage {
-    /// What the operator knows, which outranks what publishers say.
+    /// What the operator knows. It outranks what publishers say, and skills that were stored before.
     Operator,
     /// DNS records, and the documents that they name.
     Dns,

@@ -29,6 +29,8 @@ pub enum Target {
     Domain(Domain),
     /// Any other URL: a document, or a base beneath which well-known paths are tried.
     Url(Box<TargetUrl>),
+    /// No one in particular: registries are searched, along with what is known already.
+    Anywhere,
 }
 
 impl Target {
@@ -36,6 +38,7 @@ impl Target {
     pub fn digest(&self) -> Digest {
         match self {
             Self::Domain(domain) => Digest::of(["domain", domain.as_str()]),
+            Self::Anywhere => Digest::of(["anywhere"]),
             Self::Url(url) => Digest::of_optional([
                 Some("url".as_bytes()),
                 Some(url.public.as_str().as_bytes()),
@@ -48,13 +51,13 @@ impl Target {
     pub fn domain(&self) -> Option<&Domain> {
         match self {
             Self::Domain(domain) => Some(domain),
-            Self::Url(_) => None,
+            Self::Url(_) | Self::Anywhere => None,
         }
     }
 
     /// The URL to fetch: the one given, or the root of the domain's site.
     ///
-    /// `None` for a URL that was read from a store, which keeps no query strings.
+    /// `None` for a URL whose query string is missing, since a store keeps none.
     pub fn url(&self) -> Option<Url> {
         match self {
             Self::Domain(domain) => Url::parse(&format!("https://{domain}/")).ok(),
@@ -63,7 +66,7 @@ impl Target {
                 whole.set_query(url.query.as_deref());
                 Some(whole)
             }
-            Self::Url(_) => None,
+            Self::Url(_) | Self::Anywhere => None,
         }
     }
 
@@ -121,6 +124,7 @@ impl fmt::Display for Target {
         match self {
             Self::Domain(domain) => domain.fmt(f),
             Self::Url(url) => url.fmt(f),
+            Self::Anywhere => f.pad("(anywhere)"),
         }
     }
 }

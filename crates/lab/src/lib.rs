@@ -35,7 +35,9 @@ mod control;
 mod dns;
 mod error;
 mod lab;
+pub mod mcp;
 mod publish;
+pub mod registries;
 mod servers;
 mod web;
 

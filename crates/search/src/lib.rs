@@ -33,7 +33,7 @@ mod sources;
 mod transport;
 mod walk;
 
-pub use dial::HttpClient;
+pub use dial::{HttpClient, read_body};
 pub use inspect::inspect;
 pub use network::Network;
 pub use sources::{Inspection, default_sources};

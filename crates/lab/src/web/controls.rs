@@ -58,6 +58,7 @@ struct State {
 
 enum Route {
     Page(Page),
+    Handler(Box<dyn Fn(&HttpRequest) -> Response + Send>),
     HangUp,
 }
 
@@ -81,6 +82,15 @@ impl Web {
     /// [`Lab::publish_document`](crate::Lab::publish_document).
     pub fn serve(&self, url: &str, response: Response) -> Result<(), Error> {
         self.route(url, Route::Page(response.check()?))
+    }
+
+    /// Answers each request for `url` with what `handler` makes of it. The handler must not call the lab.
+    pub fn handle(
+        &self,
+        url: &str,
+        handler: impl Fn(&HttpRequest) -> Response + Send + 'static,
+    ) -> Result<(), Error> {
+        self.route(url, Route::Handler(Box::new(handler)))
     }
 
     /// Stops serving `url`.
@@ -216,16 +226,21 @@ impl Web {
 
 impl State {
     fn react(&mut self, urls: [&str; 2], request: &HttpRequest) -> Reaction {
-        match urls.into_iter().find_map(|url| self.routes.get_key_value(url)) {
-            None => Reaction::Send(bare(StatusCode::NOT_FOUND)),
-            Some((_, Route::HangUp)) => Reaction::HangUp,
-            Some((url, Route::Page(page))) => {
-                let response = page.answer(request);
-                if response.status().is_success() {
-                    *self.seen.successes.entry(url.clone()).or_default() += 1;
-                }
-                Reaction::Send(response)
-            }
+        let Some((url, route)) = urls.into_iter().find_map(|url| self.routes.get_key_value(url))
+        else {
+            return Reaction::Send(bare(StatusCode::NOT_FOUND));
+        };
+        let response = match route {
+            Route::HangUp => return Reaction::HangUp,
+            Route::Page(page) => page.answer(request),
+            Route::Handler(handler) => (handler(request).check()).map_or_else(
+                |_| bare(StatusCode::INTERNAL_SERVER_ERROR),
+                |page| page.answer(request),
+            ),
+        };
+        if response.status().is_success() {
+            *self.seen.successes.entry(url.clone()).or_default() += 1;
         }
+        Reaction::Send(response)
     }
 }

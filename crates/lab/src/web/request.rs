@@ -1,5 +1,6 @@
 //! What the log keeps of an HTTP request.
 
+use bytes::Bytes;
 use http::{HeaderMap, Method, Version, header::HOST, request::Parts, uri::Authority};
 
 /// A request that reached the lab.
@@ -14,6 +15,8 @@ pub struct HttpRequest {
     pub path: String,
     /// Its headers.
     pub headers: HeaderMap,
+    /// The first 64 KiB of its body.
+    pub body: Bytes,
     /// The version of HTTP that carried it.
     pub version: Version,
     /// The status of its answer; `None` for silence or a dropped connection.
@@ -26,7 +29,7 @@ impl HttpRequest {
         self.headers.get(name)?.to_str().ok()
     }
 
-    pub(super) fn unanswered(head: Parts) -> Self {
+    pub(super) fn unanswered(head: Parts, body: Bytes) -> Self {
         let host_header = || Authority::try_from(head.headers.get(HOST)?.as_bytes()).ok();
         let authority = head.uri.authority().cloned().or_else(host_header);
         let host = authority.as_ref().map_or("", Authority::host);
@@ -35,6 +38,7 @@ impl HttpRequest {
             path: head.uri.path_and_query().map_or("/", |path| path.as_str()).to_owned(),
             method: head.method,
             headers: head.headers,
+            body,
             version: head.version,
             status: None,
         }

@@ -17,6 +17,7 @@ use tokio_util::sync::CancellationToken;
 use super::{HttpRequest, Tls, Web, controls::Reaction, response::Outgoing};
 use crate::control::Tasks;
 
+const KEPT_BODY_BYTES: usize = 64 << 10;
 /// Keeps the loop from spinning while the process is out of file descriptors.
 const PAUSE_AFTER_FAILED_ACCEPT: Duration = Duration::from_millis(10);
 
@@ -61,9 +62,12 @@ async fn respond(
     hang_up: CancellationToken,
 ) -> Result<Outgoing, Infallible> {
     let (head, mut body) = request.into_parts();
-    let (reaction, wait) = web.receive(HttpRequest::unanswered(head));
+    let mut kept = Vec::new();
     // Answering before the body has been read could reset a client that is still sending.
-    while let Some(Ok(_)) = body.frame().await {}
+    while let Some(Ok(frame)) = body.frame().await {
+        kept.extend(frame.data_ref().into_iter().flatten().take(KEPT_BODY_BYTES - kept.len()));
+    }
+    let (reaction, wait) = web.receive(HttpRequest::unanswered(head, kept.into()));
     wait.over().await;
     match reaction {
         Reaction::Send(response) => return Ok(response),

@@ -39,7 +39,7 @@ impl Drop for Incoming<'_> {
     }
 }
 
-pub(super) async fn read(
+pub(crate) async fn read(
     response: &mut reqwest::Response,
     max_bytes: usize,
     budget: &ByteBudget,

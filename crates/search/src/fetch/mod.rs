@@ -12,7 +12,7 @@ use std::fmt;
 use std::time::Duration;
 
 use agent_locus_core::{Document, Freshness};
-pub(crate) use body::ByteBudget;
+pub(crate) use body::{ByteBudget, read};
 use bytes::Bytes;
 pub(crate) use failure::Failure;
 pub(crate) use get::{Get, get};

@@ -1,16 +1,20 @@
 //! A target, and which of its agents are wanted.
 
+mod selection;
+
 use std::fmt;
 use std::hash::{Hash, Hasher};
 use std::sync::Arc;
 use std::time::Duration;
 
+pub use selection::Filter;
+use selection::Selection;
 use serde::{Deserialize, Serialize};
 use smol_str::{SmolStr, StrExt as _};
 
 use crate::{
-    Agent, Binding, Digest, Endpoint, Hint, IntentClass, InvalidTarget, Metering, MinTrust,
-    Protocol, Selectors, SourceId, Target, printable,
+    Binding, Digest, Hint, IntentClass, InvalidTarget, Metering, MinTrust, Protocol, Selectors,
+    SourceId, Target, printable,
 };
 
 /// A target, filters on its agents, and limits on the look-up.
@@ -34,26 +38,22 @@ pub struct Query {
     selection: Arc<Selection>,
 }
 
-/// Everything in a query that changes which agents match. Its lists are sorted sets.
-#[derive(Clone, Debug, Serialize, Deserialize)]
-struct Selection {
-    target: Target,
-    #[serde(default)]
-    selectors: Selectors,
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    name: Option<SmolStr>,
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    binding: Option<Binding>,
-    #[serde(default, skip_serializing_if = "<[_]>::is_empty")]
-    capabilities: Box<[SmolStr]>,
-    #[serde(default, skip_serializing_if = "<[_]>::is_empty")]
-    sources: Box<[SourceId]>,
-}
-
 impl Query {
     /// A query for every agent of a domain or URL.
     pub fn new(target: &str) -> Result<Self, InvalidTarget> {
         target.parse::<Target>().map(Self::from)
+    }
+
+    /// A query for agents wherever they are, to narrow by [`capability`](Self::capability) or [`text`](Self::text).
+    pub fn anywhere() -> Self {
+        Target::Anywhere.into()
+    }
+
+    /// The same filters for another target. Words that ranked a search are dropped, since they are no filter.
+    pub fn at(self, target: Target) -> Self {
+        let (metering, mut selection) = (self.metering, Arc::unwrap_or_clone(self.selection));
+        selection.text.take_if(|_| selection.target == Target::Anywhere);
+        Self { metering, ..Selection { target, ..selection }.into() }
     }
 
     /// Only the agent with this name, ignoring case. It is looked up directly, even if no index lists it.
@@ -83,6 +83,22 @@ impl Query {
         })
     }
 
+    /// Only agents whose category is `intent`, or that have a capability that contains it, ignoring case.
+    pub fn intent(self, intent: &str) -> Self {
+        self.select(|selection| selection.intent = Some(intent.to_lowercase().into()))
+    }
+
+    /// Only agents that accept this kind of authentication, such as `oauth2`, ignoring case.
+    pub fn auth(self, kind: &str) -> Self {
+        self.select(|selection| selection.auth = Some(kind.to_lowercase().into()))
+    }
+
+    /// Only agents whose name, description, tags or capabilities contain `text`, ignoring case.
+    /// In a query for [`anywhere`](Self::anywhere) it is not a filter, but the words to rank by.
+    pub fn text(self, text: &str) -> Self {
+        self.select(|selection| selection.text = Some(text.trim().to_lowercase().into()))
+    }
+
     /// Only agents with this evidence.
     pub fn min_trust(self, trust: MinTrust) -> Self {
         self.select(|selection| selection.selectors.min_trust = Some(trust))
@@ -109,6 +125,11 @@ impl Query {
     /// Asks only this source. Several may be named.
     pub fn source(self, source: impl Into<SourceId>) -> Self {
         self.select(|selection| insert(&mut selection.sources, source.into()))
+    }
+
+    /// Asks this source as well, although it is not asked by default.
+    pub fn also(self, source: impl Into<SourceId>) -> Self {
+        self.select(|selection| insert(&mut selection.extra_sources, source.into()))
     }
 
     /// Accepts nothing checked longer ago than this, counted in whole seconds. Zero forces a refresh.
@@ -171,49 +192,25 @@ impl Query {
         &self.selection.sources
     }
 
+    /// The sources that were named to be asked as well.
+    pub fn extra_sources(&self) -> &[SourceId] {
+        &self.selection.extra_sources
+    }
+
+    /// The lower-case capabilities that are wanted.
+    pub fn wanted_capabilities(&self) -> &[SmolStr] {
+        &self.selection.capabilities
+    }
+
+    /// The lower-case text that is wanted, if any is.
+    pub fn wanted_text(&self) -> Option<&str> {
+        self.selection.text.as_deref()
+    }
+
     /// Equal for two queries exactly when they select the same agents.
     #[inline]
     pub fn key(&self) -> &QueryKey {
         &self.key
-    }
-
-    /// Whether `endpoint` has the binding that is wanted.
-    pub fn accepts(&self, endpoint: &Endpoint) -> bool {
-        self.selection.binding.as_ref().is_none_or(|wanted| {
-            endpoint
-                .binding
-                .as_ref()
-                .is_some_and(|binding| binding.as_str().eq_ignore_ascii_case(wanted.as_str()))
-        })
-    }
-
-    /// The first filter that `agent` fails, or `None` if it matches.
-    pub fn rejects(&self, agent: &Agent) -> Option<Filter> {
-        let Selection { selectors, name, capabilities, .. } = &*self.selection;
-        let offers = |wanted| {
-            agent.capabilities.iter().chain(&agent.tags).any(|offered| lowers_to(offered, wanted))
-        };
-        let lies_in =
-            |region| agent.jurisdiction.as_ref().is_some_and(|own| lowers_to(own, region));
-        Some(if name.as_ref().is_some_and(|name| !lowers_to(&agent.name, name)) {
-            Filter::Name
-        } else if selectors.transport.as_ref().is_some_and(|protocol| *protocol != agent.protocol) {
-            Filter::Transport
-        } else if !agent.endpoints.iter().any(|endpoint| self.accepts(endpoint)) {
-            Filter::Binding
-        } else if selectors.realm.is_some() && selectors.realm != agent.realm {
-            Filter::Realm
-        } else if !capabilities.iter().all(offers) {
-            Filter::Capability
-        } else if !selectors.jurisdiction.iter().all(lies_in) {
-            Filter::Jurisdiction
-        } else if selectors.policy_required && agent.policy.is_none() {
-            Filter::PolicyRequired
-        } else if selectors.min_trust.is_some_and(|wanted| !agent.trust.meets(wanted)) {
-            Filter::MinTrust
-        } else {
-            return None;
-        })
     }
 
     fn select(mut self, change: impl FnOnce(&mut Selection)) -> Self {
@@ -228,45 +225,6 @@ fn insert<T: Ord>(set: &mut Box<[T]>, item: T) {
         let mut items = std::mem::take(set).into_vec();
         items.insert(place, item);
         *set = items.into();
-    }
-}
-
-fn lowers_to(text: &str, lower: &SmolStr) -> bool {
-    if text.is_ascii() {
-        text.eq_ignore_ascii_case(lower)
-    } else {
-        text.to_lowercase_smolstr() == *lower
-    }
-}
-
-impl Selection {
-    /// Every filter that is set. Keys are made from this list, so a filter that is added later
-    /// leaves the keys of stored skills as they are.
-    fn filters(&self) -> impl Iterator<Item = (&'static str, &str)> {
-        let Self { target: _, selectors, name, binding, capabilities, sources } = self;
-        let Selectors { realm, transport, policy_required, min_trust, jurisdiction } = selectors;
-        let single = [
-            (Filter::Name, name.as_deref()),
-            (Filter::Transport, transport.as_ref().map(Protocol::as_str)),
-            (Filter::Binding, binding.as_ref().map(Binding::as_str)),
-            (Filter::Realm, realm.as_deref()),
-            (Filter::Jurisdiction, jurisdiction.as_deref()),
-            (Filter::PolicyRequired, policy_required.then_some("true")),
-            (Filter::MinTrust, min_trust.map(Into::into)),
-        ];
-        single
-            .into_iter()
-            .filter_map(|(filter, value)| Some((filter.into(), value?)))
-            .chain(
-                capabilities
-                    .iter()
-                    .map(|capability| (Filter::Capability.into(), capability.as_str())),
-            )
-            .chain(sources.iter().map(|source| ("source", source.as_str())))
-    }
-
-    fn filters_digest(&self) -> Digest {
-        Digest::of(self.filters().flat_map(|(filter, value)| [filter, value]))
     }
 }
 
@@ -286,14 +244,19 @@ impl From<Query> for Selection {
 
 impl From<Target> for Query {
     fn from(target: Target) -> Self {
-        let (capabilities, sources) = Default::default();
+        let (selectors, name, binding, capabilities, sources, extra_sources, intent, auth, text) =
+            Default::default();
         Selection {
             target,
-            selectors: Selectors::default(),
-            name: None,
-            binding: None,
+            selectors,
+            name,
+            binding,
             capabilities,
             sources,
+            extra_sources,
+            intent,
+            auth,
+            text,
         }
         .into()
     }
@@ -324,40 +287,4 @@ impl Hash for QueryKey {
         // Both halves are digests already, so one word of their bits tells keys apart.
         state.write_u128(u128::from(self.target) ^ u128::from(self.filters));
     }
-}
-
-/// One of a query's filters, named as on the command line.
-#[derive(
-    Clone,
-    Copy,
-    Debug,
-    PartialEq,
-    Eq,
-    PartialOrd,
-    Ord,
-    Serialize,
-    Deserialize,
-    strum::Display,
-    strum::IntoStaticStr,
-)]
-#[serde(rename_all = "kebab-case")]
-#[strum(serialize_all = "kebab-case")]
-#[non_exhaustive]
-pub enum Filter {
-    /// [`Query::name`]
-    Name,
-    /// [`Query::transport`]
-    Transport,
-    /// [`Query::binding`]
-    Binding,
-    /// [`Query::realm`]
-    Realm,
-    /// [`Query::capability`]
-    Capability,
-    /// [`Query::jurisdiction`]
-    Jurisdiction,
-    /// [`Query::policy_required`]
-    PolicyRequired,
-    /// [`Query::min_trust`]
-    MinTrust,
 }

@@ -1,0 +1,1 @@
+//! An MCP server's handshake and lists.
