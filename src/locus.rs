@@ -156,10 +156,7 @@ impl Locus {
     /// The cache, awake, if `query` can be put to it.
     pub(crate) fn cache_for(&self, query: &Query) -> Result<&Cache, Error> {
         let cache = &self.tenancy.cache;
-        if let Some(name) = query
-            .wanted_sources()
-            .iter()
-            .find(|wanted| cache.sources().all(|source| source != *wanted))
+        if let Some(name) = query.wanted_sources().iter().chain(query.extra_sources()).find(|wanted| cache.sources().all(|source| source != *wanted))
         {
             return Err(Error::UnknownSource {
                 name: name.clone(),

@@ -144,6 +144,7 @@ impl Process {
         let cache = self.hub.open(CacheSettings {
             view,
             sources,
+            operator_policy: policy.clone(),
             policy,
             sends_hints: self.sends_hints,
             warm_bytes,

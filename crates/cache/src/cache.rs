@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use agent_locus_core::{AddressPolicy, AgentId, Outcome, Query, Source, SourceId};
+use agent_locus_core::{AddressPolicy, Agent, AgentId, Outcome, Query, Source, SourceId, Target};
 
 use crate::tenant::Tenant;
 use crate::{Discovery, Skill, View};
@@ -15,6 +15,8 @@ pub struct CacheSettings {
     pub sources: Vec<Arc<dyn Source>>,
     /// What every endpoint that it returns has to pass.
     pub policy: AddressPolicy,
+    /// Takes the place of `policy` for sources at [`Stage::Operator`](agent_locus_core::Stage::Operator).
+    pub operator_policy: AddressPolicy,
     /// Whether sources are given each query's hint to send.
     pub sends_hints: bool,
     /// The memory for warm answers.
@@ -64,6 +66,12 @@ impl Cache {
     /// The best healthy match other than the agents in `tried`. It is for one call, and is not learned.
     pub async fn alternative(&self, query: &Query, tried: &[AgentId]) -> Option<Skill> {
         self.tenant.alternative(query, tried).await
+    }
+
+    /// Every agent that this view knows of and could still serve, in memory or in the store, with its
+    /// target. `None` if that is as it was at the last call.
+    pub async fn known_if_changed(&self) -> Option<Vec<(Target, Arc<Agent>)>> {
+        self.tenant.known_if_changed().await
     }
 
     /// Records how a call to the skill's endpoint went.

@@ -12,7 +12,7 @@ use crate::dossier::Dossier;
 use crate::hot::{Checks, Health, SkillTable};
 use crate::hub::Shared;
 use crate::persist::Record;
-use crate::warm::{Need, Slot, WarmAnswers};
+use crate::warm::{Census, Need, Slot, WarmAnswers};
 use crate::{CacheSettings, View};
 
 const MAX_WALKS: usize = 1024;
@@ -32,6 +32,8 @@ pub(crate) struct Tenant {
     /// Strongest first.
     pub(crate) sources: Vec<Ranked>,
     pub(crate) policy: AddressPolicy,
+    operator_policy: AddressPolicy,
+    pub(crate) census: Census,
     pub(crate) warm: WarmAnswers,
     pub(crate) walk_permits: Arc<Semaphore>,
     pub(crate) checks: Mutex<Checks>,
@@ -56,6 +58,8 @@ impl Tenant {
             view: settings.view,
             sources,
             policy: settings.policy,
+            operator_policy: settings.operator_policy,
+            census: Census::default(),
             walk_permits: Arc::new(Semaphore::new(MAX_WALKS)),
             checks: Mutex::default(),
             sends_hints: settings.sends_hints,
@@ -96,12 +100,25 @@ impl Tenant {
 
     /// The ranks of the sources that `query` is put to.
     pub(crate) fn sources_for(&self, query: &Query) -> impl Iterator<Item = usize> {
-        (0..self.sources.len()).filter(|rank| self.is_asked(*rank, query))
+        let owner = self.sources.iter().position(|source| source.source.owns(query.target()));
+        (0..self.sources.len()).filter(move |rank| {
+            owner.is_none_or(|owner| owner == *rank) && self.is_asked(*rank, query)
+        })
     }
 
     fn is_asked(&self, rank: usize, query: &Query) -> bool {
-        let (source, wanted) = (&self.sources[rank], query.wanted_sources());
-        (wanted.is_empty() || wanted.contains(&source.id)) && source.source.handles(query.target())
+        let (Ranked { source, id, .. }, wanted) = (&self.sources[rank], query.wanted_sources());
+        let is_usual = wanted.is_empty() && source.is_asked_by_default(query.target());
+        (is_usual || wanted.contains(id) || query.extra_sources().contains(id))
+            && source.handles(query.target())
+    }
+
+    pub(crate) fn is_operators(&self, rank: usize) -> bool {
+        self.sources[rank].stage == Stage::Operator
+    }
+
+    pub(crate) fn policy_of(&self, rank: usize) -> &AddressPolicy {
+        if self.is_operators(rank) { &self.operator_policy } else { &self.policy }
     }
 
     pub(crate) fn rank_of(&self, id: &SourceId) -> Option<usize> {

@@ -124,6 +124,7 @@ impl Shared {
                     case.generation += 1;
                     case.flights = Default::default();
                     tenant.warm.remove(&target);
+                    tenant.census.note_purge();
                     unloaded.extend(
                         case.skill_keys().iter().filter_map(|key| tenant.unload(&mut case, key)),
                     );

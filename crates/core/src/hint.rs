@@ -36,6 +36,15 @@ pub struct Selectors {
 }
 
 impl Selectors {
+    /// Unsets each selector whose name `is_kept` does not pick.
+    pub fn retain(&mut self, is_kept: impl Fn(&str) -> bool) {
+        self.realm.take_if(|_| !is_kept("realm"));
+        self.transport.take_if(|_| !is_kept("transport"));
+        self.policy_required &= is_kept("policy_required");
+        self.min_trust.take_if(|_| !is_kept("min_trust"));
+        self.jurisdiction.take_if(|_| !is_kept("jurisdiction"));
+    }
+
     /// A digest that is equal for two hints exactly when they select the same agents.
     pub fn signature(&self) -> Digest {
         let Self { realm, transport, policy_required, min_trust, jurisdiction } = self;

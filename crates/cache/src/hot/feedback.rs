@@ -43,7 +43,7 @@ impl Tenant {
             return;
         }
         let agent = skill.agent.id;
-        let effect = case.health.record(agent, url, outcome, begun, self.now());
+        let effect = case.health.record(skill, url, outcome, begun, self.now());
         if effect == Effect::None {
             return;
         }

@@ -70,6 +70,9 @@ pub struct EndpointHealth {
     counted: Serial,
     /// The failure that last set it aside, which calls for a rediscovery.
     incident: Serial,
+    /// Its address came from an answer that may not be stored.
+    #[serde(skip)]
+    memory_only: bool,
 }
 
 impl EndpointHealth {
@@ -111,6 +114,18 @@ impl Health {
         self.latest
     }
 
+    pub(super) fn storable(&self) -> Self {
+        Self {
+            endpoints: self
+                .endpoints
+                .iter()
+                .filter(|endpoint| !endpoint.memory_only)
+                .cloned()
+                .collect(),
+            ..*self
+        }
+    }
+
     pub(super) fn revise(&mut self, now: Timestamp) {
         self.revision = self.revision.next(now);
     }
@@ -118,21 +133,23 @@ impl Health {
     /// Records how a call went that began when `begun` was the latest event.
     pub(super) fn record(
         &mut self,
-        agent: AgentId,
+        skill: &Learned,
         url: &str,
         outcome: Outcome,
         begun: Serial,
         now: Timestamp,
     ) -> Effect {
-        let known =
-            self.endpoints.iter().position(|known| known.agent == agent && known.url == url);
+        let known = self
+            .endpoints
+            .iter()
+            .position(|known| known.agent == skill.agent.id && known.url == url);
         let index = match known {
             _ if outcome != Outcome::Ok && !outcome.blames_endpoint() => return Effect::None,
             // It was in flight beside the call that was counted, so it tells nothing new.
             Some(index) if begun < self.endpoints[index].counted => return Effect::None,
             Some(index) if outcome != Outcome::Ok || self.endpoints[index].failures > 0 => index,
             _ if outcome == Outcome::Ok => return Effect::None,
-            _ => self.admit(agent, url, now),
+            _ => self.admit(skill, url, now),
         };
         self.latest = self.latest.next(now);
         let endpoint = &mut self.endpoints[index];
@@ -160,11 +177,11 @@ impl Health {
         Effect::SetAside
     }
 
-    fn admit(&mut self, agent: AgentId, url: &str, now: Timestamp) -> usize {
+    fn admit(&mut self, skill: &Learned, url: &str, now: Timestamp) -> usize {
         self.prune(now);
         let (at, counted) = (now, Serial::default());
         self.endpoints.push(EndpointHealth {
-            agent,
+            agent: skill.agent.id,
             url: url.into(),
             outcome: Outcome::Ok,
             at,
@@ -173,6 +190,7 @@ impl Health {
             set_aside_until: Timestamp::default(),
             counted,
             incident: counted,
+            memory_only: skill.stamp.memory_only,
         });
         self.endpoints.len() - 1
     }
@@ -238,7 +256,7 @@ impl Health {
                 .iter()
                 .any(|theirs| is_same(own, theirs) && theirs.counted >= own.counted)
         });
-        let knows_more = self.endpoints.iter().any(|own| own.is_set_aside(now));
+        let knows_more = self.endpoints.iter().any(|own| own.is_set_aside(now) && !own.memory_only);
         let own = self.endpoints.len();
         for theirs in other.endpoints {
             if !self.endpoints[..own].iter().any(|own| is_same(own, &theirs)) {

@@ -46,6 +46,8 @@ impl Tenant {
                     skill.bytes(),
                 );
             }
+            // The key may hold the skill of a process that lacks this one's configuration.
+            _ if self.rank_of(&skill.source).is_some_and(|rank| self.is_operators(rank)) => {}
             Footing::Firm | Footing::Withdrawn => persistence.delete(key),
         }
     }
@@ -63,7 +65,7 @@ impl Tenant {
     pub(super) fn save_health(&self, case: &Case<'_>) {
         if self.shared.persistence.is_on() {
             let (key, health) =
-                (self.view.health_key(case.dossier.target), Arc::new(case.health.clone()));
+                (self.view.health_key(case.dossier.target), Arc::new(case.health.storable()));
             self.shared.persistence.put(
                 key,
                 health,

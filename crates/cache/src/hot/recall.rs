@@ -52,11 +52,14 @@ impl Tenant {
     /// Loads the skill for `query`, and its target's health, in one read.
     /// `used_at` is the latest use that this process knows of.
     pub(crate) async fn recall_skill(
-        &self,
+        self: &Arc<Self>,
         dossier: &Arc<Dossier>,
         query: &Query,
         used_at: Timestamp,
     ) {
+        if self.is_configured(dossier, query).await {
+            return;
+        }
         let generation = dossier.open().generation;
         let Ok((stored, health)) =
             self.recall_with_health::<StoredSkill>(self.view.skill_key(query.key())).await
@@ -75,11 +78,18 @@ impl Tenant {
         }
         if let Some(mut stored) = stored {
             // The store has no query strings, and a URL cannot be checked again without its own.
-            Arc::make_mut(&mut stored.skill).query = query.clone().unmetered();
+            let skill = Arc::make_mut(&mut stored.skill);
+            skill.query = query.clone().unmetered();
+            // The operator's source may only have been failing.
+            skill.choice.provisional |= self.is_covered_by_operator(query);
             self.install(&mut case, stored, used_at);
         }
         drop(case);
         self.evict_surplus();
+    }
+
+    pub(crate) fn is_covered_by_operator(&self, query: &Query) -> bool {
+        self.sources_for(query).any(|source| self.is_operators(source))
     }
 
     /// Puts a stored skill in memory, unless one is there already or it is no longer fit to use.

@@ -161,7 +161,9 @@ impl Cache {
         let tenant = &self.tenant;
         let (skills, mut imported) =
             export.take_view(&tenant.view).screen(&tenant.policy, tenant.now());
-        for stored in skills {
+        for stored in
+            skills.into_iter().filter(|stored| !tenant.is_covered_by_operator(&stored.skill.query))
+        {
             let dossier = tenant.dossier(stored.skill.query.key().target);
             match tenant.install(&mut dossier.open(), stored, Timestamp::default()) {
                 Some(_) => imported.added += 1,
@@ -232,7 +234,9 @@ impl Hub {
                 stored.used_at + FORGOTTEN_AFTER,
                 stored.skill.bytes(),
             );
-            if let Some(tenant) = tenant {
+            if let Some(tenant) =
+                tenant.filter(|tenant| !tenant.is_covered_by_operator(&stored.skill.query))
+            {
                 let dossier = tenant.dossier(key.target);
                 let mut case = dossier.open();
                 let former = tenant.unload(&mut case, stored.skill.query.key());

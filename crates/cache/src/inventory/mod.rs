@@ -148,6 +148,7 @@ impl Hub {
             let settings = CacheSettings {
                 view: view.clone(),
                 sources,
+                operator_policy: policy.clone(),
                 policy,
                 sends_hints: false,
                 warm_bytes: 0,

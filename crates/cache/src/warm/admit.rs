@@ -32,10 +32,9 @@ pub(super) fn admit(
         _ => 1,
     };
     if answer.items.iter().map(|item| count(&item.finding)).sum::<usize>() > MAX_AGENTS {
-        answer = Answer::failed(Problem::new(
-            ProblemKind::TooLarge,
-            format!("it lists more than {MAX_AGENTS} agents"),
-        ));
+        let problem =
+            Problem::new(ProblemKind::TooLarge, format!("it lists more than {MAX_AGENTS} agents"));
+        (answer.listing, answer.items) = (Listing::Failed(problem), Vec::new());
     }
     let attribute = |problem: &mut Problem| problem.source = source.clone();
     let attribute_notes = |notes: &mut Vec<Problem>| {
@@ -59,6 +58,11 @@ pub(super) fn admit(
             &mut item.finding
         {
             attribute(problem);
+        }
+        if let Finding::Found(_, freshness)
+        | Finding::Failed { partial: Some((_, freshness)), .. } = &mut item.finding
+        {
+            freshness.may_be_stored &= !answer.is_private;
         }
         match &mut item.finding {
             Finding::Found(agents, _) | Finding::Failed { partial: Some((agents, _)), .. } => {

@@ -152,7 +152,7 @@ impl Tenant {
                 Err(error) => return Some(store_problem(&error)),
             };
             tenant.absorb_health(&mut case, health);
-            let stored = stored?.vetted(&tenant.policy);
+            let stored = stored?.vetted(tenant.policy_of(slot.source));
             let entry = match tenant.warm.entry(&dossier.target, slot) {
                 Some(known) => known.joined(&stored, tenant.now()),
                 None => stored,

@@ -92,6 +92,19 @@ impl Tenant {
         readings
     }
 
+    /// Whether one of the operator's own sources has a match, which no stored skill may stand in front of.
+    pub(crate) async fn is_configured(
+        self: &Arc<Self>,
+        dossier: &Arc<Dossier>,
+        query: &Query,
+    ) -> bool {
+        let need = self.need(query);
+        let asked = self.sources_for(query).filter(|source| self.is_operators(*source));
+        let readings =
+            join_all(asked.map(|source| self.read_source(dossier, query, source, &need))).await;
+        self.has_callable_match(query, &readings.into_iter().flatten().collect::<Vec<_>>())
+    }
+
     /// `None` for a fallback whose principal has a listing.
     async fn read_source(
         self: &Arc<Self>,

@@ -5,110 +5,17 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use agent_locus_core::{
-    Agent, Answer, Document, Echo, Finding, Freshness, Listing, Problem, Timestamp,
+    Agent, Answer, Document, Echo, Finding, Freshness, Listing, Request, Target, Timestamp,
 };
 use serde::{Deserialize, Serialize};
 use smol_str::SmolStr;
 
+use super::item::{KnownItem, Verdict};
 use super::tracked::{LONGEST_ABSENCE, Tracked, Urge};
 use super::{Attempt, Need, STALE_IF_FAILING, Stamp, agent_bytes};
 
 /// Any name can be asked for directly, so what no listing vouches for needs a limit of its own.
 const MAX_UNLISTED_ITEMS: usize = 2048;
-
-#[derive(Clone, Debug, Serialize, Deserialize)]
-#[serde(rename_all = "kebab-case")]
-pub(crate) enum Verdict {
-    Found(Vec<Arc<Agent>>),
-    /// Found, but something that describes the agents could not be read.
-    Partial(Vec<Arc<Agent>>),
-    Absent,
-    Refused {
-        problem: Box<Problem>,
-        claimed: Vec<Arc<Agent>>,
-    },
-}
-
-impl Verdict {
-    pub(crate) fn agents(&self) -> &[Arc<Agent>] {
-        match self {
-            Self::Found(agents) | Self::Partial(agents) => agents,
-            Self::Absent | Self::Refused { .. } => &[],
-        }
-    }
-}
-
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
-pub(crate) struct KnownItem {
-    pub(crate) key: SmolStr,
-    /// False for an item that was only ever asked for by name.
-    pub(crate) listed: bool,
-    pub(crate) state: Tracked<Verdict>,
-}
-
-impl KnownItem {
-    pub(crate) fn agents(&self) -> &[Arc<Agent>] {
-        self.state.good.as_ref().map_or(&[], |(verdict, _)| verdict.agents())
-    }
-
-    fn record(&mut self, finding: Finding, notes: Vec<Problem>, attempt: Attempt, now: Timestamp) {
-        let stamp = |freshness| Stamp::new(attempt.walk, attempt.at, freshness);
-        let remembered = |ttl: Duration| stamp(Freshness::ttl(ttl.min(LONGEST_ABSENCE)));
-        let shared = |agents: Vec<Agent>| agents.into_iter().map(Arc::new).collect::<Vec<_>>();
-        let state = &mut self.state;
-        match finding {
-            Finding::Found(agents, freshness) => {
-                state.succeed(attempt, Verdict::Found(shared(agents)), stamp(freshness), notes)
-            }
-            Finding::Absent(ttl) => state.succeed(attempt, Verdict::Absent, remembered(ttl), notes),
-            Finding::Refused { problem, claimed, ttl } => {
-                let verdict =
-                    Verdict::Refused { problem: problem.into(), claimed: shared(claimed) };
-                state.succeed(attempt, verdict, remembered(ttl), notes);
-            }
-            Finding::Failed { problem, partial: Some((agents, freshness)) } => {
-                let agents = shared(agents);
-                let keeps_last_good = match &state.good {
-                    Some((Verdict::Found(known), stamp)) => {
-                        stamp.is_usable(now, true) && !has_moved(known, &agents)
-                    }
-                    // Evidence that cannot be fetched does not clear an agent of tampering.
-                    Some((Verdict::Refused { .. }, stamp)) => stamp.is_usable(now, true),
-                    _ => false,
-                };
-                if !keeps_last_good {
-                    state.good = Some((Verdict::Partial(agents), stamp(freshness)));
-                    state.notes = notes;
-                }
-                state.fail(attempt, now, problem, freshness.ttl);
-            }
-            Finding::Failed { problem, partial: None } => {
-                state.fail(attempt, now, problem, Duration::MAX);
-                if !self.has_usable_agents(now) {
-                    self.state.remember_as_absence_if_foreign(now);
-                }
-            }
-        }
-    }
-
-    fn has_usable_agents(&self, now: Timestamp) -> bool {
-        self.state.good.as_ref().is_some_and(|(verdict, stamp)| {
-            !verdict.agents().is_empty() && stamp.is_usable(now, true)
-        })
-    }
-}
-
-/// Whether none of the origins in `known` is still in `current`.
-pub(crate) fn has_moved(known: &[Arc<Agent>], current: &[Arc<Agent>]) -> bool {
-    let origins = |agents: &[Arc<Agent>]| -> HashSet<_> {
-        agents
-            .iter()
-            .flat_map(|agent| &agent.endpoints)
-            .filter_map(|endpoint| Some(endpoint.parsed()?.origin()))
-            .collect()
-    };
-    origins(known).is_disjoint(&origins(current))
-}
 
 /// The walk that a caller needs.
 #[derive(Debug)]
@@ -120,6 +27,11 @@ pub(super) struct Plan {
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub(crate) struct Entry {
+    /// Keys hold only its digest. `None` until a source has answered.
+    pub(super) target: Option<Target>,
+    /// Once a private answer has gone into it, none of it is stored.
+    #[serde(skip)]
+    pub(super) is_private: bool,
     /// Its value is whether the source has anything at all for the target.
     pub(crate) listing: Tracked<bool>,
     /// Sorted by key.
@@ -170,14 +82,15 @@ impl Entry {
         plan(most, Some(due.map(|item| item.key.clone()).collect()))
     }
 
-    /// This entry after a walk for `asked` brought `answer`. What a later walk brought is left alone.
+    /// This entry after a walk for `request` brought `answer`. What a later walk brought is left alone.
     pub(super) fn updated(
         &self,
         answer: Answer,
-        asked: Option<&[SmolStr]>,
+        request: &Request,
         attempt: Attempt,
         now: Timestamp,
     ) -> Self {
+        let asked = request.items.as_deref();
         let mut listing = self.listing.clone();
         let mut items = self.items_by_key();
         let mut record = |key: SmolStr, finding, notes| {
@@ -231,7 +144,9 @@ impl Entry {
             }
             Listing::Failed(_) | Listing::Unread => {}
         }
-        Self::assemble(listing, items, answer.echo)
+        let (target, is_private) =
+            (Some(request.target.clone()), self.is_private || answer.is_private);
+        Self { target, is_private, listing, items: bounded(items), echo: answer.echo }
     }
 
     /// The later of each part of this entry and one that another process stored.
@@ -253,7 +168,7 @@ impl Entry {
                 );
             }
         }
-        Self::assemble(leader.listing.clone(), items, leader.echo.clone())
+        Self { is_private: self.is_private, items: bounded(items), ..leader.clone() }
     }
 
     /// Whether an agent that `earlier` held has gone, or changed in a way that can matter to a skill.
@@ -333,21 +248,17 @@ impl Entry {
     fn items_by_key(&self) -> BTreeMap<SmolStr, Arc<KnownItem>> {
         self.items.iter().map(|item| (item.key.clone(), Arc::clone(item))).collect()
     }
+}
 
-    fn assemble(
-        listing: Tracked<bool>,
-        items: BTreeMap<SmolStr, Arc<KnownItem>>,
-        echo: Option<Echo>,
-    ) -> Self {
-        let mut items: Vec<_> = items.into_values().collect();
-        if items.iter().filter(|item| !item.listed).count() > MAX_UNLISTED_ITEMS {
-            let oldest =
-                items.iter().filter(|item| !item.listed).min_by_key(|item| item.state.attempt.at);
-            let oldest = oldest.map(|item| item.state.attempt.at);
-            items.retain(|item| item.listed || Some(item.state.attempt.at) != oldest);
-        }
-        Self { listing, items, echo }
+fn bounded(items: BTreeMap<SmolStr, Arc<KnownItem>>) -> Vec<Arc<KnownItem>> {
+    let mut items: Vec<_> = items.into_values().collect();
+    let mut unlisted: Vec<_> =
+        items.iter().filter(|item| !item.listed).map(|item| item.state.attempt.at).collect();
+    if let Some(excess) = unlisted.len().checked_sub(MAX_UNLISTED_ITEMS + 1) {
+        let newest_to_go = *unlisted.select_nth_unstable(excess).1;
+        items.retain(|item| item.listed || item.state.attempt.at > newest_to_go);
     }
+    items
 }
 
 /// An item that a listing has dropped stays as an absence, which tells its skills that it has gone.

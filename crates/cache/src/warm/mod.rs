@@ -2,10 +2,12 @@
 
 mod admit;
 mod answers;
+mod census;
 mod consult;
 mod discover;
 mod discovery;
 mod entry;
+mod item;
 mod merge;
 mod need;
 mod select;
@@ -16,9 +18,11 @@ mod walk;
 
 pub(crate) use admit::{agent_bytes, vet};
 pub(crate) use answers::{Slot, WarmAnswers};
+pub(crate) use census::Census;
 pub(crate) use consult::Reading;
 pub use discovery::{Discovery, Removed, Tier, Tried};
-pub(crate) use entry::{Entry, Verdict, has_moved};
+pub(crate) use entry::Entry;
+pub(crate) use item::{Verdict, has_moved};
 pub(crate) use need::{Need, WalkId};
 pub(crate) use select::{Claim, Selection};
 pub(crate) use stamp::{STALE_IF_FAILING, Stamp, is_future};

@@ -6,7 +6,7 @@ use std::time::Duration;
 use agent_locus_core::{Agent, Endpoint, Filter, Problem, ProblemKind, Query, Timestamp};
 
 use super::consult::lateness;
-use super::entry::KnownItem;
+use super::item::KnownItem;
 use super::tracked::Tracked;
 use super::{Reading, Removed, Stamp, Verdict};
 use crate::tenant::Ranked;

@@ -7,7 +7,7 @@ use agent_locus_core::{AddressPolicy, Agent};
 use bytes::Bytes;
 use serde::{Deserialize, Serialize};
 
-use super::entry::KnownItem;
+use super::item::KnownItem;
 use super::{Entry, Verdict, vet};
 use crate::persist::{Record, RecordError, decode, encode};
 

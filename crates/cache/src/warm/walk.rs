@@ -5,7 +5,7 @@ use std::panic::AssertUnwindSafe;
 use std::sync::Arc;
 use std::time::Duration;
 
-use agent_locus_core::{Answer, Problem, ProblemKind, Query, Request, Source, Timestamp};
+use agent_locus_core::{Answer, Hint, Problem, ProblemKind, Query, Request, Source, Timestamp};
 use futures_util::FutureExt as _;
 use futures_util::future::Shared;
 use smol_str::SmolStr;
@@ -108,7 +108,7 @@ impl Tenant {
             Attempt { at: self.now(), knew: case.health.latest(), walk: self.shared.begin_walk() };
         let mut request = Request::new(query.target().clone(), attempt.at, self.shared.walk_budget);
         request.previous = known.previous_documents(plan.items.as_deref());
-        request.hint = self.sends_hint_to(slot.source).then(|| query.hint());
+        request.hint = self.sends_hint_to(slot.source).then(|| self.hint_for(query));
         request.forced = need.is_forced();
         request.items = plan.items;
         if need.doubt != Serial::default() {
@@ -126,12 +126,12 @@ impl Tenant {
                 ask(source.source.as_ref(), &request).await,
                 &request.target,
                 &source.id,
-                &tenant.policy,
+                tenant.policy_of(slot.source),
             );
             drop(permit);
             tenant.shared.counters.count_walk(&source.id, &answer);
             tenant.finish_walk(&dossier, generation, slot, attempt, &known, |entry, now| {
-                entry.updated(answer, request.items.as_deref(), attempt, now)
+                entry.updated(answer, &request, attempt, now)
             })
         };
         let landing = self.launch(walk.instrument(span));
@@ -180,11 +180,29 @@ impl Tenant {
     /// Makes `entry` the warm answer, and brings the skills that rest on it into line.
     pub(super) fn keep_entry(&self, case: &mut Case<'_>, slot: Slot, entry: &Arc<Entry>) {
         self.warm.insert(case.dossier.target, slot, Arc::clone(entry), entry.bytes());
+        self.census.note_change();
         self.follow_entry(case, slot, entry);
     }
 
+    /// The query's hint, less the selectors that the target's publisher has said it does not honour:
+    /// they would tell every hop something, for nothing.
+    fn hint_for(&self, query: &Query) -> Hint {
+        let answers = self.warm.get(&query.key().target).unwrap_or_default();
+        let agents =
+            answers.iter().flat_map(|(_, entry)| &entry.items).flat_map(|item| item.agents());
+        let advertised: Vec<_> =
+            agents.filter_map(|agent| agent.honored_selectors.as_deref()).collect();
+        let mut hint = query.hint();
+        if !advertised.is_empty() {
+            hint.selectors.retain(|name| {
+                advertised.iter().any(|names| names.iter().any(|honored| honored == name))
+            });
+        }
+        hint
+    }
+
     fn save_entry(&self, case: &Case<'_>, slot: Slot, entry: &Arc<Entry>) {
-        if self.shared.persistence.is_on() {
+        if self.shared.persistence.is_on() && !entry.is_private {
             let key = self.answer_key(case.dossier.target, slot);
             self.shared.persistence.put(
                 key,

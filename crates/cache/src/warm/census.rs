@@ -1,0 +1,132 @@
+//! Every agent that a view knows of, for searching among them.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::time::Duration;
+
+use agent_locus_core::store::{Key, Kind, Region};
+use agent_locus_core::{Agent, AgentId, Digest, Query, Target, Timestamp};
+
+use super::merge::merge;
+use super::{Entry, Reading, Slot};
+use crate::View;
+use crate::hot::StoredSkill;
+use crate::tenant::Tenant;
+
+/// Other processes add to the store without notice, and agents age out of it.
+const STORE_READ_EVERY: Duration = Duration::from_secs(5 * 60);
+const MAX_AGENTS: usize = 100_000;
+
+type Known = (Target, Arc<Agent>);
+
+#[derive(Default)]
+pub(crate) struct Census {
+    has_changed: AtomicBool,
+    was_purged: AtomicBool,
+    /// What the store held, and when it was read.
+    stored: tokio::sync::Mutex<Option<(Timestamp, Vec<Known>)>>,
+}
+
+impl Census {
+    pub(crate) fn note_change(&self) {
+        self.has_changed.store(true, Relaxed);
+    }
+
+    pub(crate) fn note_purge(&self) {
+        self.was_purged.store(true, Relaxed);
+    }
+}
+
+impl Tenant {
+    pub(crate) async fn known_if_changed(self: &Arc<Self>) -> Option<Vec<Known>> {
+        let (mut stored, now) = (self.census.stored.lock().await, self.now());
+        let is_recent =
+            |(read_at, _): &(Timestamp, _)| (*read_at..*read_at + STORE_READ_EVERY).contains(&now);
+        if self.census.was_purged.swap(false, Relaxed) || !stored.as_ref().is_some_and(is_recent) {
+            // Emptied first, so that it is read again if this caller leaves meanwhile.
+            *stored = None;
+            *stored = Some((now, self.known_in_store().await));
+            self.census.note_change();
+        }
+        if !self.census.has_changed.swap(false, Relaxed) {
+            return None;
+        }
+
+        let (mut known, mut in_memory) = (HashMap::<AgentId, Known>::new(), self.warm.targets());
+        for answers in in_memory.iter().filter_map(|target| self.warm.get(target)) {
+            let entries = answers.iter().map(|(slot, entry)| (slot, Arc::clone(entry)));
+            known.extend(
+                self.servable(entries.collect()).into_iter().map(|known| (known.1.id, known)),
+            );
+        }
+        in_memory.sort_unstable();
+        let snapshots = self.skills.all().into_iter().filter(|snapshot| !snapshot.is_withdrawn());
+        let skills = snapshots.filter(|snapshot| now < snapshot.learned.usable_until());
+        let skills = skills.map(|snapshot| {
+            (snapshot.learned.query.target().clone(), Arc::clone(&snapshot.learned.agent))
+        });
+        let only_stored = stored
+            .iter()
+            .flat_map(|(_, known)| known)
+            .filter(|(target, _)| in_memory.binary_search(&target.digest()).is_err());
+        for (target, agent) in skills.chain(only_stored.cloned()) {
+            known.entry(agent.id).or_insert((target, agent));
+        }
+        Some(known.into_values().take(MAX_AGENTS).collect())
+    }
+
+    /// If the store cannot be read, that has been warned of, and memory is searched alone.
+    async fn known_in_store(&self) -> Vec<Known> {
+        let (persistence, now) = (&self.shared.persistence, self.now());
+        let region = Region { scope: Some(View::scope_digest(&self.view.scope)), target: None };
+        let (mut known, mut target, mut entries) = (Vec::new(), Digest::default(), Vec::new());
+        let read_entry = |key: Key, entry: Entry| {
+            let mut slots = (0..self.sources.len()).map(|source| Slot { source, hint: None });
+            let Some(slot) = slots.find(|slot| self.answer_key(key.target, *slot) == key) else {
+                return;
+            };
+            if std::mem::replace(&mut target, key.target) != key.target && known.len() < MAX_AGENTS
+            {
+                known.extend(self.servable(std::mem::take(&mut entries)));
+            }
+            if known.len() < MAX_AGENTS {
+                entries.push((slot, Arc::new(entry.vetted(self.policy_of(slot.source)))));
+            }
+        };
+        _ = persistence.scan(Kind::Answer, region, read_entry).await;
+        known.extend(self.servable(entries));
+
+        // An imported skill has no answer behind it.
+        let read_skill = |_, mut stored: StoredSkill| {
+            let is_usable = stored.view == self.view && now < stored.skill.usable_until();
+            if is_usable && known.len() < MAX_AGENTS && stored.vet(&self.policy).is_ok() {
+                known.push((stored.skill.query.target().clone(), Arc::clone(&stored.skill.agent)));
+            }
+        };
+        _ = persistence.scan(Kind::Skill, region, read_skill).await;
+        known
+    }
+
+    /// What a discovery would give from one target's entries if it asked nothing.
+    fn servable(&self, mut entries: Vec<(Slot, Arc<Entry>)>) -> Vec<Known> {
+        let Some(target) = entries.iter().find_map(|(_, entry)| entry.target.clone()) else {
+            return Vec::new();
+        };
+        entries.sort_by_key(|(slot, _)| slot.source);
+        let query = Query::from(target.clone());
+        let readings: Vec<_> = entries
+            .into_iter()
+            .map(|(slot, entry)| Reading::new(slot, entry, self.need(&query)))
+            .collect();
+        let agents = merge(&query, &self.select(&query, &readings, self.now()).matches);
+        agents.into_iter().map(|agent| (target.clone(), without_body(agent))).collect()
+    }
+}
+
+fn without_body(mut agent: Arc<Agent>) -> Arc<Agent> {
+    if agent.document.as_ref().is_some_and(|document| document.body.is_some()) {
+        Arc::make_mut(&mut agent).document.iter_mut().for_each(|document| document.body = None);
+    }
+    agent
+}
