@@ -22,8 +22,8 @@ const WORKER_THREADS: usize = 4;
 pub(crate) fn run(Cli { command, json, setup }: Cli) -> Result<Status> {
     let format = if json { Format::Json } else { Format::Text };
     match command {
-        Command::Discover(args) => block_on(lookup::run(Verb::Discover, &args, &setup, format)),
-        Command::Resolve(args) => block_on(lookup::run(Verb::Resolve, &args, &setup, format)),
+        Command::Discover(args) => lookup::run(Verb::Discover, &args, &setup, format),
+        Command::Resolve(args) => lookup::run(Verb::Resolve, &args, &setup, format),
         Command::Report { endpoint, outcome } => on_store(&setup, async |locus| {
             require_store(locus)?;
             report::run(&setup.skills(locus), &endpoint, outcome, format).await

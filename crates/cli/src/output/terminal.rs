@@ -1,7 +1,7 @@
 //! The two streams, and the progress bar that shares a screen with them.
 
 use std::fmt::Display;
-use std::io::{self, Write};
+use std::io::{self, IsTerminal, Write};
 use std::sync::OnceLock;
 
 use agent_locus::printable;
@@ -24,7 +24,9 @@ pub(crate) fn paint(style: Style, text: impl Display) -> String {
 
 /// Writes a line, or several, to standard output. Other people's text must be escaped by now.
 pub(crate) fn print(text: &str) -> io::Result<()> {
-    above_progress(|| writeln!(anstream::stdout().lock(), "{text}"))
+    let write = || writeln!(anstream::stdout().lock(), "{text}");
+    // Hiding the bar for output that goes elsewhere would only make it flicker.
+    if io::stdout().is_terminal() { above_progress(write) } else { write() }
 }
 
 pub(crate) fn error(message: impl Display) {

@@ -24,16 +24,21 @@ use crate::status::Status;
 /// A script waits for the process and not for its output, so a deadline has to end that too.
 const GRACE_WITH_DEADLINE: Duration = Duration::from_secs(1);
 
-pub(super) async fn run(
-    verb: Verb,
-    args: &Lookup,
-    setup: &Setup,
-    format: Format,
-) -> Result<Status> {
+pub(super) fn run(verb: Verb, args: &Lookup, setup: &Setup, format: Format) -> Result<Status> {
     log::start(if args.explain { Detail::Explain } else { Detail::Warnings });
     let builder = setup.builder()?;
     let locus = if args.send_hints { builder.send_hints(true) } else { builder }.build()?;
     let plan = Plan::new(&locus, args)?;
+    super::block_on(answer_and_shut_down(locus, verb, plan, args, format))
+}
+
+async fn answer_and_shut_down(
+    locus: Locus,
+    verb: Verb,
+    plan: Plan,
+    args: &Lookup,
+    format: Format,
+) -> Result<Status> {
     let mut printer = Printer::new(format, args.targets.len(), plan.len());
 
     // On every early way out, dropping the handle writes what has been learned.
