@@ -187,13 +187,15 @@ def restart() -> Iterator[Row]:
 
 
 def memory() -> Iterator[Row]:
-    run = job("memory")
+    run = job("memory", "skills-only")
     yield Row(
         f"Resident memory, {run['skills']:,} skills",
         f"{run['rss_mb']:.0f} MB; {run['hot']:,} hot",
         goal="Under 200 MB",
         met=run["rss_mb"] < 200 and run["hot"] == run["skills"],
     )
+    run = job("memory")
+    yield Row("The same with a full warm tier", f"{run['rss_mb']:.0f} MB; {run['hot']:,} hot")
 
 
 def descriptors() -> Iterator[Row]:

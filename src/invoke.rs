@@ -142,15 +142,15 @@ impl Route<'_> {
         if skill.standing() == Standing::Healthy {
             return Ok(skill);
         }
-        self.down.push(skill.agent().id);
+        self.down.push(skill.agent_id());
         Ok(self.alternative().await.unwrap_or(skill))
     }
 
     /// Where to go after `failed`, or `None` if there is nowhere, or no time.
     async fn after(&mut self, failed: &Skill, attempts: u32) -> Option<Skill> {
-        self.down.push(failed.agent().id);
+        self.down.push(failed.agent_id());
         let is_same = |skill: &Skill| {
-            skill.agent().id == failed.agent().id
+            skill.agent_id() == failed.agent_id()
                 && skill.endpoint().binding == failed.endpoint().binding
         };
         let resolved = self

@@ -32,6 +32,8 @@
 //! runtime with I/O and time enabled.
 
 mod builder;
+mod config;
+mod check;
 mod environment;
 mod error;
 mod fan_out;
@@ -52,7 +54,9 @@ pub use agent_locus_core::{
     printable,
 };
 pub use agent_locus_search::{Inspection, inspect};
+pub use agent_locus_search::{ConfiguredAgent, Credential, Prefix, Proxy, Secret, SetupError};
 pub use builder::{Builder, DnsServer};
+pub use check::{Checkup, Disagreement};
 pub use error::Error;
 pub use fan_out::{Branch, FanOut};
 pub use invoke::Invocation;
@@ -82,3 +86,8 @@ pub mod store {
         Batch, Bytes, Changes, Generation, Journal, Key, Kind, Region, Store, StoreError, Write,
     };
 }
+
+/// The README's snippet is compiled as a test.
+#[cfg(doctest)]
+#[doc = include_str!("../README.md")]
+struct Readme;

@@ -7,8 +7,10 @@ use crate::synthetic;
 
 const SKILLS: usize = 100_000;
 
-pub(crate) async fn measure() -> Result<Value> {
-    let locus = synthetic::builder().build()?;
+/// Without warm answers, the skills are all that there is to measure.
+pub(crate) async fn measure(keeps_warm_answers: bool) -> Result<Value> {
+    let builder = synthetic::builder();
+    let locus = if keeps_warm_answers { builder } else { builder.warm_bytes(0) }.build()?;
     synthetic::learn(&locus, SKILLS).await?;
     locus.maintain().await?;
     // Evicted skills would flatter the figure.

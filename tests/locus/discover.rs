@@ -60,7 +60,14 @@ async fn filters_fail_closed_and_say_how_many_they_removed() {
         .realm("prod")
         .policy("https://shop.test/policy")
         .descriptor_field("jurisdiction", "EU");
-    world.lab.publish(SHOP, eu.capabilities(["invoice", "Refund"])).unwrap();
+    world
+        .lab
+        .publish(
+            SHOP,
+            eu.capabilities(["invoice", "Refund"])
+                .descriptor_field("auth", json!({ "type": "oauth2" })),
+        )
+        .unwrap();
     world.lab.publish(SHOP, DnsAidAgent::new("silent", "a2a")).unwrap();
     let locus = world.locus();
 
@@ -71,6 +78,9 @@ async fn filters_fail_closed_and_say_how_many_they_removed() {
         shop().capability("INVOICE").capability("refund"),
         shop().jurisdiction("eu"),
         shop().policy_required(),
+        shop().intent("VOICE"),
+        shop().auth("OAuth2"),
+        shop().text("refun"),
     ] {
         assert_eq!(names(&locus.discover(&wanted).await.unwrap()), ["billing"], "{wanted}");
     }
@@ -80,6 +90,9 @@ async fn filters_fail_closed_and_say_how_many_they_removed() {
         (shop().capability("invoic"), Filter::Capability),
         (shop().capability("invoice").capability("find"), Filter::Capability),
         (shop().binding("grpc"), Filter::Binding),
+        (shop().intent("travel"), Filter::Intent),
+        (shop().auth("basic"), Filter::Auth),
+        (shop().text(" "), Filter::Text),
         (shop().transport(Protocol::OpenApi), Filter::Transport),
     ] {
         let found = locus.discover(&unwanted).await.unwrap();

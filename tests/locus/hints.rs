@@ -61,6 +61,33 @@ async fn concurrent_queries_each_send_their_own_hint_and_filters_still_apply() {
 }
 
 #[tokio::test]
+async fn once_an_advertisement_is_known_only_the_selectors_in_it_are_sent() {
+    let world = World::new().await;
+    let advertisement =
+        serde_json::json!({ "version": 0, "honored_selectors": ["transport", "capabilities"] });
+    world
+        .lab
+        .publish(SHOP, billing().realm("prod").descriptor_field("edns_signaling", advertisement))
+        .unwrap();
+    let locus = world.builder().send_hints(true).build().unwrap();
+    let wanted =
+        query(SHOP).source("dns-aid").realm("prod").transport(Protocol::Mcp).max_age(SECOND * 0);
+
+    let found = locus.discover(&wanted).await.unwrap();
+    assert_eq!(
+        found.agents[0].honored_selectors.as_deref().unwrap(),
+        ["transport", "capabilities"]
+    );
+    locus.discover(&wanted).await.unwrap();
+    let sent = hints_sent(&world, "_index._agents.shop.test");
+    let sent: Vec<_> = sent
+        .iter()
+        .map(|hint| (hint.selectors.realm.is_some(), hint.selectors.transport.is_some()))
+        .collect();
+    assert_eq!(sent, [(true, true), (false, true)]);
+}
+
+#[tokio::test]
 async fn invoke_sets_the_intent_class() {
     let world = World::with_shop().await;
     let (locus, wanted) = (world.builder().send_hints(true).build().unwrap(), invoicing());

@@ -2,8 +2,11 @@
 
 #![allow(clippy::unwrap_used, clippy::expect_used)]
 
+mod check;
 mod coalescing;
 mod discover;
+mod egress;
+mod egress_courtesy;
 mod export;
 mod failures;
 mod fan_out;
@@ -12,6 +15,9 @@ mod freshness;
 mod hints;
 mod invoke;
 mod observe;
+mod private_agents;
+mod private_credentials;
+mod private_files;
 mod processes;
 mod resolve;
 mod schedule;

@@ -85,8 +85,12 @@ impl View {
             format!("agent{agent}.view{}.test", self.name),
             "from another view or agent"
         );
-        let floor = history.floor.max(if query.wanted_name().is_some() { 0 } else { history.listed_floor });
-        assert!(version >= floor, "for {query}, version {version} came back after {floor}: {served:?}");
+        let floor =
+            history.floor.max(if query.wanted_name().is_some() { 0 } else { history.listed_floor });
+        assert!(
+            version >= floor,
+            "for {query}, version {version} came back after {floor}: {served:?}"
+        );
         history.floor = version;
 
         let replaced_at = history.versions.get(version + 1).map_or(now, |(at, _)| *at);
@@ -107,7 +111,11 @@ impl View {
                 history.versions.last().unwrap().1,
                 "{query} missed a published agent: {found:?}"
             );
-            let floor = if query.wanted_name().is_some() { &mut history.floor } else { &mut history.listed_floor };
+            let floor = if query.wanted_name().is_some() {
+                &mut history.floor
+            } else {
+                &mut history.listed_floor
+            };
             *floor = history.versions.len() - 1;
         }
     }
@@ -202,9 +210,7 @@ async fn simulate(seed: u64, steps: u64) {
     for _ in 0..steps {
         let (view, agent) = (&mut views[random.usize(..2)], random.usize(..AGENTS.len()));
         let query = random_query(&mut random, agent);
-        let action = random.u16(..1000);
-        if std::env::var_os("T").is_some() { println!("v{} a{agent} act{action} {query} {:?} t={}", view.name, query.metering().max_age, clock.now().as_millis()/1000 % 1000000); }
-        match action {
+        match random.u16(..1000) {
             0..250 => view.resolve(agent, &query, None).await,
             250..350 => {
                 view.resolve(

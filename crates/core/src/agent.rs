@@ -10,6 +10,7 @@ use smol_str::SmolStr;
 use crate::{Binding, Digest, MinTrust, Protocol, SourceId, Target};
 
 /// An agent that a publisher lists. All of its text is the publisher's: see [`printable`](crate::printable).
+// No field may be skipped when it is empty: skills pack agents by position.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Agent {
@@ -25,25 +26,25 @@ pub struct Agent {
     #[serde(default)]
     pub capabilities: Vec<SmolStr>,
     /// Tags and use cases. A capability filter matches these too.
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[serde(default)]
     pub tags: Vec<SmolStr>,
     /// What it is for.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[serde(default)]
     pub description: Option<SmolStr>,
     /// The agent's own version.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[serde(default)]
     pub version: Option<SmolStr>,
     /// The publisher's category for it.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[serde(default)]
     pub category: Option<SmolStr>,
     /// An opaque partition such as `prod`.
     #[serde(default)]
     pub realm: Option<SmolStr>,
     /// The URI of its usage policy.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[serde(default)]
     pub policy: Option<SmolStr>,
     /// The region tag that its descriptor gives.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[serde(default)]
     pub jurisdiction: Option<SmolStr>,
     /// The kinds of authentication that it accepts, such as `oauth2` or `bearer`.
     #[serde(default)]
@@ -58,13 +59,13 @@ pub struct Agent {
     #[serde(default)]
     pub priority: u16,
     /// The form that it was published in, such as `aid2` or `a2a-0.3`.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[serde(default)]
     pub dialect: Option<SmolStr>,
     /// The hint selectors that its publisher says are worth sending, from `edns_signaling`.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[serde(default)]
     pub honored_selectors: Option<Box<[SmolStr]>>,
     /// The card or descriptor behind it.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[serde(default)]
     pub document: Option<Document>,
 }
 
@@ -171,9 +172,14 @@ impl Endpoint {
         }
     }
 
+    /// The address in one spelling, for comparing.
+    pub fn normalised(&self) -> String {
+        self.parsed().map_or_else(|| self.url.clone(), String::from)
+    }
+
     /// Whether `url` is this endpoint's address, however either is spelt.
     pub fn is_at(&self, url: &str) -> bool {
-        self.url == url || self.parsed().is_some_and(|own| Some(own) == Self::new(url).parsed())
+        self.url == url || self.normalised() == Self::new(url).normalised()
     }
 }
 
@@ -211,10 +217,10 @@ pub struct Document {
     #[serde(with = "hex")]
     pub sha256: [u8; 32],
     /// Its `ETag`, for conditional requests.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[serde(default)]
     pub etag: Option<SmolStr>,
     /// Its `Last-Modified`, for conditional requests.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[serde(default)]
     pub last_modified: Option<SmolStr>,
     /// Its bytes. A skill refers to its document and does not hold them.
     #[serde(skip)]

@@ -94,9 +94,9 @@ impl Tenant {
         let mut callable =
             selection.matches.iter().copied().filter(|claim| claim.is_callable(query));
         let best = callable.clone().next();
-        let former = incumbent.snapshot().map(|snapshot| &snapshot.learned);
-        let same = former
-            .and_then(|former| callable.find(|claim| is_same_agent(&former.agent, claim.agent)));
+        let former = incumbent.snapshot().map(|snapshot| snapshot.learned.agent.unpack());
+        let same =
+            former.and_then(|former| callable.find(|claim| is_same_agent(&former, claim.agent)));
         match incumbent {
             Incumbent::None | Incumbent::Withdrawn(_) => same.or(best),
             Incumbent::Unreachable(_) => same,
@@ -165,13 +165,12 @@ impl Tenant {
             Some(current) if current.footing != Footing::Withdrawn && !is_incumbent(&current) => {
                 return current;
             }
-            Some(current) if !is_same_agent(&current.learned.agent, &learned.agent) => {
-                self.emit(
-                    &learned,
-                    Change::Replaced { former: Arc::clone(&current.learned.agent) },
-                );
+            Some(current) => {
+                let former = Arc::new(current.learned.agent.unpack());
+                if !is_same_agent(&former, &learned.agent.unpack()) {
+                    self.emit(&learned, Change::Replaced { former });
+                }
             }
-            Some(_) => {}
             None => self.emit(&learned, Change::Learned),
         }
         let snapshot = self.publish(&mut case, learned, Footing::Firm, used_at);

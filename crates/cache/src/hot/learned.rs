@@ -7,9 +7,9 @@ use agent_locus_core::{Agent, Binding, Echo, Problem, Query, SourceId, Timestamp
 use serde::{Deserialize, Serialize};
 use smol_str::SmolStr;
 
+use super::HeldAgent;
 use crate::warm::{
-    Attempt, Claim, Entry, Removed, Setback, Stamp, Verdict, WalkId, agent_bytes, has_moved,
-    is_future,
+    Attempt, Claim, Entry, Removed, Setback, Stamp, Verdict, WalkId, has_moved, is_future,
 };
 
 /// Why a skill has the agent that it has.
@@ -41,7 +41,8 @@ pub struct Choice {
 pub(crate) struct Learned {
     pub(crate) query: Query,
     /// Without its document's bytes, and with only the endpoints that the skill may use.
-    pub(crate) agent: Arc<Agent>,
+    #[serde(with = "super::held")]
+    pub(crate) agent: Arc<HeldAgent>,
     pub(crate) source: SourceId,
     pub(crate) item: SmolStr,
     pub(crate) stamp: Stamp,
@@ -134,10 +135,10 @@ impl Learned {
     }
 
     /// Whether this skill knows more than a claim whose document could not be read.
-    fn outdoes_partial(&self, partial: &Arc<Agent>, now: Timestamp) -> bool {
-        self.agent.document.is_some()
+    fn outdoes_partial(&self, partial: &HeldAgent, now: Timestamp) -> bool {
+        self.agent.has_document
             && self.stamp.is_usable(now, true)
-            && !has_moved(std::slice::from_ref(&self.agent), std::slice::from_ref(partial))
+            && !has_moved(&self.agent.endpoints, &partial.endpoints)
     }
 
     fn binding(&self) -> Option<&Binding> {
@@ -162,7 +163,7 @@ impl Learned {
         let problems =
             self.choice.problems.iter().chain(self.setback.iter().map(|setback| &setback.problem));
         size_of::<Self>()
-            + agent_bytes(&self.agent)
+            + self.agent.bytes()
             + size_of_val(&*self.choice.runners_up)
             + problems.map(|problem| size_of::<Setback>() + problem.message.len()).sum::<usize>()
     }
@@ -170,22 +171,14 @@ impl Learned {
 
 /// `agent` as a skill holds it. All its endpoints have one binding, so that a failover never hands a
 /// caller something else to speak: `preferred` if the agent still has it, else the publisher's first.
-fn callable(agent: &Arc<Agent>, query: &Query, preferred: Option<&Binding>) -> Option<Arc<Agent>> {
+fn callable(agent: &Agent, query: &Query, preferred: Option<&Binding>) -> Option<Arc<HeldAgent>> {
     let usable =
         agent.endpoints.iter().filter(|endpoint| query.accepts(endpoint) && !endpoint.is_local());
     let kept = usable
         .clone()
         .find(|endpoint| preferred.is_some() && endpoint.binding.as_ref() == preferred);
     let binding = &kept.or(usable.clone().next())?.binding;
-    let endpoints = usable.filter(|endpoint| endpoint.binding == *binding);
-
-    let has_body = agent.document.as_ref().is_some_and(|document| document.body.is_some());
-    if !has_body && endpoints.clone().count() == agent.endpoints.len() {
-        return Some(Arc::clone(agent));
-    }
-    let mut own = Agent::clone(agent);
-    own.endpoints = endpoints.cloned().collect();
-    own.endpoints.shrink_to_fit();
-    own.document.iter_mut().for_each(|document| document.body = None);
-    Some(Arc::new(own))
+    let mut own = agent.clone();
+    own.endpoints = usable.filter(|endpoint| endpoint.binding == *binding).cloned().collect();
+    Some(HeldAgent::new(own))
 }

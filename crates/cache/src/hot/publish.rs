@@ -116,7 +116,7 @@ impl Tenant {
             Fate::Withdrawn => (Arc::clone(skill), Footing::Withdrawn),
         };
         if next.agent.endpoints != skill.agent.endpoints {
-            let (from, to) = (skill.agent.endpoints.clone(), next.agent.endpoints.clone());
+            let (from, to) = (skill.agent.endpoints.to_vec(), next.agent.endpoints.to_vec());
             self.emit(&next, Change::Moved { from, to });
         }
         let published = self.publish(case, next, footing, snapshot.used_at());

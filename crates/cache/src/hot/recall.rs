@@ -2,11 +2,11 @@
 
 use std::sync::Arc;
 
-use agent_locus_core::{AddressPolicy, Problem, ProblemKind, Query, Timestamp};
+use agent_locus_core::{AddressPolicy, Problem, ProblemKind, Query, Timestamp, Trust};
 use serde::{Deserialize, Serialize};
 
 use super::skill::Footing;
-use super::{FORGOTTEN_AFTER, Health, Learned, Serial, Snapshot};
+use super::{FORGOTTEN_AFTER, Health, HeldAgent, Learned, Serial, Snapshot};
 use crate::View;
 use crate::dossier::{Case, Dossier};
 use crate::tenant::Tenant;
@@ -31,20 +31,30 @@ impl StoredSkill {
     pub(crate) fn vet(&mut self, policy: &AddressPolicy) -> Result<(), Problem> {
         let skill = Arc::make_mut(&mut self.skill);
         skill.stamp = skill.stamp.capped();
-        let (agent, mut refusals) = (Arc::make_mut(&mut skill.agent), Vec::new());
+        let (mut agent, mut refusals) = (skill.agent.unpack(), Vec::new());
         agent.endpoints.retain(|endpoint| !endpoint.is_local());
-        if !vet(agent, policy, &mut refusals) {
+        if !vet(&mut agent, policy, &mut refusals) {
             return Err(refusals
                 .pop()
                 .unwrap_or_else(|| Problem::new(ProblemKind::Malformed, "it has no endpoint")));
         }
-        match skill.query.rejects(agent) {
-            Some(filter) => Err(Problem::new(
+        if let Some(filter) = skill.query.rejects(&agent) {
+            return Err(Problem::new(
                 ProblemKind::Malformed,
                 format!("its agent fails its own {filter} filter"),
-            )),
-            None => Ok(()),
+            ));
         }
+        skill.agent = HeldAgent::new(agent);
+        Ok(())
+    }
+
+    /// A file proves nothing, and failures are the affair of the host that saw them.
+    pub(crate) fn forget_evidence(&mut self) {
+        let skill = Arc::make_mut(&mut self.skill);
+        let mut agent = skill.agent.unpack();
+        agent.trust = Trust::default();
+        (skill.agent, skill.attempt.knew) = (HeldAgent::new(agent), Serial::default());
+        self.revision = self.revision.map(|_| Serial::default());
     }
 }
 

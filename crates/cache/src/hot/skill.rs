@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::time::Duration;
 
-use agent_locus_core::{Agent, Endpoint, Problem, Query, Timestamp};
+use agent_locus_core::{Agent, AgentId, Endpoint, Problem, Query, Timestamp};
 
 use super::health::Assessment;
 use super::{Choice, Learned, Serial, Standing, schedule};
@@ -121,7 +121,7 @@ impl Skill {
     /// Where to call: the publisher's best endpoint that has not been set aside or, if all have,
     /// the one that failed longest ago.
     pub fn endpoint(&self) -> &Endpoint {
-        &self.agent().endpoints[self.snapshot.assessment.endpoint]
+        &self.snapshot.learned.agent.endpoints[self.snapshot.assessment.endpoint]
     }
 
     /// The address of [`endpoint`](Self::endpoint).
@@ -131,7 +131,12 @@ impl Skill {
 
     /// The agent. Its endpoints are the skill's fallbacks, which all have the same binding.
     pub fn agent(&self) -> &Agent {
-        &self.snapshot.learned.agent
+        self.snapshot.learned.agent.whole()
+    }
+
+    /// The agent's id. The first call to [`agent`](Self::agent) has to unpack it; this never does.
+    pub fn agent_id(&self) -> AgentId {
+        self.snapshot.learned.agent.id
     }
 
     /// The query that it answers.

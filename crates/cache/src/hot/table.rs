@@ -12,8 +12,8 @@ use super::schedule::USE_RESOLUTION;
 use super::{Skill, Snapshot};
 use crate::Tier;
 
-/// A skill's share of the map, the agenda and its target's dossier.
-const BOOKKEEPING_BYTES: usize = 500;
+/// A skill's query, and its share of the map, the agenda and its target's dossier.
+const BOOKKEEPING_BYTES: usize = 780;
 
 pub(crate) struct SkillTable {
     map: papaya::HashMap<QueryKey, Arc<Snapshot>, foldhash::fast::RandomState>,

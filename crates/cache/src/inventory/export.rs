@@ -5,7 +5,7 @@ use std::io;
 use std::sync::Arc;
 
 use agent_locus_core::store::StoreError;
-use agent_locus_core::{AddressPolicy, Problem, ProblemKind, Timestamp, Trust};
+use agent_locus_core::{AddressPolicy, Problem, ProblemKind, Timestamp};
 use serde::{Deserialize, Serialize};
 
 use super::Scopes;
@@ -141,11 +141,8 @@ impl Export {
 fn screen(stored: &mut StoredSkill, policy: &AddressPolicy, now: Timestamp) -> Result<(), Problem> {
     let refused = |why: &str| Err(Problem::new(ProblemKind::Malformed, why));
     stored.used_at = stored.used_at.min(now);
-    stored.revision = stored.revision.map(|_| Serial::default());
-    let skill = Arc::make_mut(&mut stored.skill);
-    // A file proves nothing, and failures are the affair of the host that saw them.
-    Arc::make_mut(&mut skill.agent).trust = Trust::default();
-    skill.attempt.knew = Serial::default();
+    stored.forget_evidence();
+    let skill = &stored.skill;
     if is_future(skill.stamp.checked_at.max(skill.attempt.at), now) {
         return refused("it claims to have been checked in the future");
     }

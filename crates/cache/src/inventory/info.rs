@@ -52,12 +52,12 @@ impl SkillInfo {
 
     /// Its agent, with the endpoints that it may use.
     pub fn agent(&self) -> &Agent {
-        &self.stored.skill.agent
+        self.stored.skill.agent.whole()
     }
 
     /// The endpoint that it offers.
     pub fn endpoint(&self) -> &Endpoint {
-        &self.agent().endpoints[self.endpoint]
+        &self.stored.skill.agent.endpoints[self.endpoint]
     }
 
     /// Whether calls have cast doubt on it.

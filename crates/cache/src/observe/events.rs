@@ -119,12 +119,12 @@ impl EventHub {
 
     pub(crate) fn skill_changed(&self, view: &View, skill: &Learned, change: Change) {
         let (query, agent) = (&skill.query, &skill.agent);
-        tracing::info!(%query, agent = ?agent.name, source = %skill.source, "skill {}", <&str>::from(&change));
+        tracing::info!(%query, agent = ?agent.unpack().name, source = %skill.source, "skill {}", <&str>::from(&change));
         if self.0.receiver_count() > 0 {
             _ = self.0.send(Event::Skill {
                 scope: view.scope.clone(),
                 query: query.clone(),
-                agent: Arc::clone(agent),
+                agent: Arc::new(agent.unpack()),
                 change,
             });
         }

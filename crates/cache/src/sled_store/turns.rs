@@ -72,6 +72,12 @@ pub(super) fn start(folder: Arc<Folder>) -> Result<mpsc::Sender<Message>, StoreE
     started.map(|_| sender).map_err(|error| folder.unavailable(error))
 }
 
+/// glibc grows a new thread's heap with a system call for each page, which doubles the time that sled
+/// takes to open a large store. Blocks that are never touched grow it in a few calls, and it stays grown.
+fn widen_heap() {
+    std::hint::black_box((0..64).map(|_| Vec::<u8>::with_capacity(120 << 10)).collect::<Vec<_>>());
+}
+
 struct Turn {
     /// Opened by the first job.
     database: Option<Database>,
@@ -95,6 +101,7 @@ struct Turns {
 
 impl Turns {
     fn serve(mut self, messages: &mpsc::Receiver<Message>) {
+        widen_heap();
         let mut jobs = VecDeque::new();
         loop {
             let wait = match (jobs.is_empty(), &self.turn) {

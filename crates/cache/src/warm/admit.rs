@@ -130,26 +130,31 @@ fn cut_to_size(agent: &mut Agent) {
     agent.endpoints.shrink_to_fit();
 }
 
+const PER_ALLOCATION: usize = 24;
+
 /// Roughly the memory that `agent` holds, without its document's bytes.
-pub(crate) fn agent_bytes(agent: &Agent) -> usize {
-    const PER_ALLOCATION: usize = 16;
-    let on_heap =
-        |text: &SmolStr| if text.is_heap_allocated() { text.len() + 2 * PER_ALLOCATION } else { 0 };
+pub(super) fn agent_bytes(agent: &Agent) -> usize {
     let Agent { description, version, category, realm, policy, jurisdiction, .. } = agent;
-    let texts = [description, version, category, realm, policy, jurisdiction]
-        .into_iter()
-        .flatten()
-        .chain([&agent.name]);
-    let lists = agent.capabilities.iter().chain(&agent.tags).chain(&agent.auth);
-    let endpoint_bytes = |endpoint: &Endpoint| {
-        let texts =
-            endpoint.tenant.iter().chain(&endpoint.protocol_version).map(on_heap).sum::<usize>();
-        size_of::<Endpoint>() + PER_ALLOCATION + endpoint.url.len() + texts
-    };
+    let texts = [description, version, category, realm, policy, jurisdiction].into_iter().flatten();
+    let lists = agent
+        .capabilities
+        .iter()
+        .chain(&agent.tags)
+        .chain(&agent.auth)
+        .chain(agent.honored_selectors.iter().flatten());
     size_of::<Agent>()
-        + 6 * PER_ALLOCATION
-        + texts.map(on_heap).sum::<usize>()
-        + lists.map(|text| size_of::<SmolStr>() + on_heap(text)).sum::<usize>()
+        + 8 * PER_ALLOCATION
+        + texts.chain([&agent.name]).map(heap_bytes).sum::<usize>()
+        + lists.map(|text| size_of::<SmolStr>() + heap_bytes(text)).sum::<usize>()
         + agent.endpoints.iter().map(endpoint_bytes).sum::<usize>()
-        + agent.document.as_ref().map_or(0, |document| document.url.len() + PER_ALLOCATION)
+        + agent.document.as_ref().map_or(0, |document| document.url.len() + 3 * PER_ALLOCATION)
+}
+
+pub(crate) fn endpoint_bytes(endpoint: &Endpoint) -> usize {
+    let texts = endpoint.tenant.iter().chain(&endpoint.protocol_version).map(heap_bytes);
+    size_of::<Endpoint>() + PER_ALLOCATION + endpoint.url.len() + texts.sum::<usize>()
+}
+
+fn heap_bytes(text: &SmolStr) -> usize {
+    if text.is_heap_allocated() { text.len() + 2 * PER_ALLOCATION } else { 0 }
 }

@@ -11,7 +11,7 @@ use crate::observe::Counters;
 
 /// Each distinct hint that is sent takes a slot.
 const MAX_SLOTS_PER_TARGET: usize = 256;
-const MOKA_BYTES_PER_KEY: usize = 400;
+const MOKA_BYTES_PER_KEY: usize = 640;
 
 /// Which of a target's answers is meant.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

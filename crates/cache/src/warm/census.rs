@@ -64,7 +64,7 @@ impl Tenant {
         let snapshots = self.skills.all().into_iter().filter(|snapshot| !snapshot.is_withdrawn());
         let skills = snapshots.filter(|snapshot| now < snapshot.learned.usable_until());
         let skills = skills.map(|snapshot| {
-            (snapshot.learned.query.target().clone(), Arc::clone(&snapshot.learned.agent))
+            (snapshot.learned.query.target().clone(), Arc::new(snapshot.learned.agent.unpack()))
         });
         let only_stored = stored
             .iter()
@@ -101,7 +101,10 @@ impl Tenant {
         let read_skill = |_, mut stored: StoredSkill| {
             let is_usable = stored.view == self.view && now < stored.skill.usable_until();
             if is_usable && known.len() < MAX_AGENTS && stored.vet(&self.policy).is_ok() {
-                known.push((stored.skill.query.target().clone(), Arc::clone(&stored.skill.agent)));
+                known.push((
+                    stored.skill.query.target().clone(),
+                    Arc::new(stored.skill.agent.unpack()),
+                ));
             }
         };
         _ = persistence.scan(Kind::Skill, region, read_skill).await;

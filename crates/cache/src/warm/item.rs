@@ -4,7 +4,7 @@ use std::collections::HashSet;
 use std::sync::Arc;
 use std::time::Duration;
 
-use agent_locus_core::{Agent, Finding, Freshness, Problem, Timestamp};
+use agent_locus_core::{Agent, Endpoint, Finding, Freshness, Problem, Timestamp};
 use serde::{Deserialize, Serialize};
 use smol_str::SmolStr;
 
@@ -71,7 +71,8 @@ impl KnownItem {
                 let agents = shared(agents);
                 let keeps_last_good = match &state.good {
                     Some((Verdict::Found(known), stamp)) => {
-                        stamp.is_usable(now, true) && !has_moved(known, &agents)
+                        stamp.is_usable(now, true)
+                            && !has_moved(endpoints(known), endpoints(&agents))
                     }
                     // Evidence that cannot be fetched does not clear an agent of tampering.
                     Some((Verdict::Refused { .. }, stamp)) => stamp.is_usable(now, true),
@@ -99,14 +100,16 @@ impl KnownItem {
     }
 }
 
+fn endpoints(agents: &[Arc<Agent>]) -> impl Iterator<Item = &Endpoint> {
+    agents.iter().flat_map(|agent| &agent.endpoints)
+}
+
 /// Whether none of the origins in `known` is still in `current`.
-pub(crate) fn has_moved(known: &[Arc<Agent>], current: &[Arc<Agent>]) -> bool {
-    let origins = |agents: &[Arc<Agent>]| -> HashSet<_> {
-        agents
-            .iter()
-            .flat_map(|agent| &agent.endpoints)
-            .filter_map(|endpoint| Some(endpoint.parsed()?.origin()))
-            .collect()
-    };
-    origins(known).is_disjoint(&origins(current))
+pub(crate) fn has_moved<'a>(
+    known: impl IntoIterator<Item = &'a Endpoint>,
+    current: impl IntoIterator<Item = &'a Endpoint>,
+) -> bool {
+    let origin = |endpoint: &Endpoint| Some(endpoint.parsed()?.origin());
+    let known: HashSet<_> = known.into_iter().filter_map(origin).collect();
+    !current.into_iter().filter_map(origin).any(|origin| known.contains(&origin))
 }

@@ -61,8 +61,7 @@ pub(super) fn merge(query: &Query, claims: &[Claim<'_>]) -> Vec<Arc<Agent>> {
 fn addresses(agent: &Agent) -> Vec<(&str, String, Option<&str>)> {
     let mut addresses: Vec<_> = (agent.endpoints.iter())
         .map(|endpoint| {
-            let url = endpoint.parsed().map_or_else(|| endpoint.url.clone(), String::from);
-            (agent.protocol.as_str(), url, endpoint.tenant.as_deref())
+            (agent.protocol.as_str(), endpoint.normalised(), endpoint.tenant.as_deref())
         })
         .collect();
     addresses.sort();

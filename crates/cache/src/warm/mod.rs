@@ -16,7 +16,8 @@ mod stored;
 mod tracked;
 mod walk;
 
-pub(crate) use admit::{agent_bytes, vet};
+use admit::agent_bytes;
+pub(crate) use admit::{endpoint_bytes, vet};
 pub(crate) use answers::{Slot, WarmAnswers};
 pub(crate) use census::Census;
 pub(crate) use consult::Reading;

@@ -57,7 +57,7 @@ impl Repeatable {
         let mut all = Self::default();
         for level in iter::successors(Some(matches), |level| Some(level.subcommand()?.1)) {
             all.allow.extend(level.get_many("allow").into_iter().flatten().cloned());
-            all.dns.extend(level.get_many::<DnsServer>("dns").into_iter().flatten());
+            all.dns.extend(level.get_many::<DnsServer>("dns").into_iter().flatten().cloned());
         }
         all
     }
@@ -71,7 +71,7 @@ impl Setup {
         builder = if self.no_store { builder.no_store() } else { builder };
         builder = self.scope.iter().fold(builder, Builder::scope);
         builder = self.repeatable.allow.iter().cloned().fold(builder, Builder::allow);
-        builder = self.repeatable.dns.iter().copied().fold(builder, Builder::dns);
+        builder = self.repeatable.dns.iter().cloned().fold(builder, Builder::dns);
         if let Some(file) = &self.ca_file {
             let pem = fs::read(file).with_context(|| format!("--ca-file {}", file.display()))?;
             builder = builder.root_certificates(pem);
