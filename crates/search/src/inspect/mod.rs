@@ -7,10 +7,12 @@ use url::Url;
 
 use crate::Inspection;
 use crate::sources::aid::record::{Record, has_aid_keys};
-use crate::sources::{a2a, aid, json, mcp_dns};
+use crate::sources::documents::content::{self, Content, Wanted};
+use crate::sources::{aid, json, mcp_dns, not_fetched};
 
-/// Reads an A2A card or a list of them, an AID record as JSON, or AID and `_mcp` TXT records: one to
-/// a line, bare or as `dig` prints them.
+/// Reads an A2A or MCP card or a list of them, a `server.json`, a page of the MCP Registry, a
+/// catalog, an OpenAPI description, an AID record as JSON, or AID and `_mcp` TXT records: one to a
+/// line, bare or as `dig` prints them.
 ///
 /// `base` is where the document would be served. It resolves relative URLs, and its host names the
 /// agents that are called after their domain. Nothing is fetched, and no address policy applies.
@@ -21,15 +23,20 @@ use crate::sources::{a2a, aid, json, mcp_dns};
 /// ```
 pub fn inspect(bytes: &[u8], base: Option<&Url>) -> Inspection {
     let domain = base.and_then(Url::host_str);
+    let refusal = match content::read(bytes, base, Wanted::ANYTHING) {
+        Ok(Some(Content::Catalog(manifest))) => return manifest.offline(),
+        Ok(Some(Content::Agents(found))) => return found,
+        Ok(None) => return Inspection::default(),
+        Err(problem) if problem.kind != ProblemKind::NotAnAgent => return problem.into(),
+        Err(problem) => problem,
+    };
     let text = json::decode(bytes);
     if !json::looks_like_json(&text) {
         return txt_records(&txt_lines::read(&text), domain);
     }
-    let read = json::parse(bytes).and_then(|document| match Record::from_json(&document) {
-        Some(record) => Ok(aid_agent(record?.in_force(SystemClock.now())?, domain)),
-        None => a2a::card::read_all(&document, base),
-    });
-    read.unwrap_or_else(Into::into)
+    let record = json::parse(bytes).ok().and_then(|document| Record::from_json(&document));
+    let in_force = record.unwrap_or(Err(refusal)).and_then(|it| it.in_force(SystemClock.now()));
+    in_force.map_or_else(Into::into, |record| aid_agent(record, domain))
 }
 
 fn txt_records(texts: &[Vec<u8>], domain: Option<&str>) -> Inspection {
@@ -40,7 +47,12 @@ fn txt_records(texts: &[Vec<u8>], domain: Option<&str>) -> Inspection {
         .unwrap_or_default();
 
     let servers = mcp_dns::records::read(texts, domain);
-    found.agents.extend(servers.agents);
+    for server in servers.agents {
+        match mcp_dns::records::card_address(&server) {
+            Some(url) => found.problems.push(not_fetched(&url)),
+            None => found.agents.push(server),
+        }
+    }
     found.problems.extend(servers.problems);
     if found == Inspection::default() {
         let message = "ERR_NO_RECORD: it is not JSON, and no line is an AID record (v=aid1, v=aid2) \

@@ -38,7 +38,7 @@ fn of_summary(summary: &Value) -> Vec<SmolStr> {
 }
 
 /// A name, an object with a `type`, or A2A 1.0's object within a wrapper that names the type.
-fn of_scheme(scheme: &Value) -> Option<SmolStr> {
+pub(super) fn of_scheme(scheme: &Value) -> Option<SmolStr> {
     let wrapped = || {
         let is_wrapper =
             |key: &str| key.ends_with("SecurityScheme") || key.ends_with("_security_scheme");

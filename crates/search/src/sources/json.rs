@@ -21,8 +21,7 @@ pub(crate) fn looks_like_json(text: &str) -> bool {
 pub(crate) fn parse(bytes: &[u8]) -> Result<Value, Problem> {
     let text = decode(bytes);
     if looks_like_json(&text) {
-        return serde_json::from_str(&text)
-            .map_err(|error| malformed(format!("bad JSON: {error}")));
+        return serde_json::from_str(&text).map_err(bad_syntax);
     }
     let what = match text.trim_start().chars().next() {
         None => "it is empty",
@@ -30,6 +29,10 @@ pub(crate) fn parse(bytes: &[u8]) -> Result<Value, Problem> {
         Some(_) => "it is not a JSON object",
     };
     Err(Problem::new(ProblemKind::NotAnAgent, what))
+}
+
+pub(super) fn bad_syntax(error: serde_json::Error) -> Problem {
+    malformed(format!("bad JSON: {error}"))
 }
 
 /// The field `name`, which is written in camelCase, or its snake_case twin.
@@ -50,6 +53,15 @@ pub(super) fn field<'a>(object: &'a Value, name: &str) -> &'a Value {
 /// A string that is not blank.
 pub(super) fn string(value: &Value) -> Option<&str> {
     value.as_str().map(str::trim).filter(|text| !text.is_empty())
+}
+
+/// A string, or a number as text: YAML makes one of a port or a version that has no quotes.
+pub(super) fn scalar(value: &Value) -> Option<Cow<'_, str>> {
+    value.as_str().map(Cow::from).or_else(|| Some(value.as_number()?.to_string().into()))
+}
+
+pub(super) fn members(object: &Value) -> impl Iterator<Item = (&str, &Value)> {
+    object.as_object().into_iter().flatten().map(|(name, value)| (name.as_str(), value))
 }
 
 /// The first of the fields `names` that holds a string.

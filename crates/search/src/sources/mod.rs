@@ -1,34 +1,64 @@
-//! A module for each convention. In each, `mod.rs` is the source, and parsing is free of I/O.
+//! A module for each convention, beside the pieces that they share. Parsing is free of I/O.
 
 pub(crate) mod a2a;
 pub(crate) mod aid;
 mod auth;
+mod catalog;
 mod dns_aid;
+pub(crate) mod documents;
 pub(crate) mod json;
+mod mcp_card;
 pub(crate) mod mcp_dns;
+#[cfg(feature = "probe")]
+mod mcp_probe;
+mod openapi;
+mod profile;
+mod robots;
+mod signaling;
+mod sitemap;
+mod template;
 
 use std::collections::HashSet;
 use std::hash::Hash;
 use std::sync::Arc;
 use std::time::Duration;
 
-use agent_locus_core::{Agent, Answer, Problem, ProblemKind, Source};
+use agent_locus_core::{Agent, Answer, Finding, Item, Listing, Problem, ProblemKind, Request};
+use agent_locus_core::{Source, without_secrets};
+use serde_json::Value;
+use smol_str::SmolStr;
 use url::Url;
 
+use self::documents::WellKnown;
 use crate::Network;
 
 /// The most capabilities, tags or endpoints that are read for one agent.
 const MAX_LIST_ITEMS: usize = 1024;
+const MAX_CARDS: usize = 1000;
 
-/// The built-in sources, strongest first: `dns-aid`, `aid`, `mcp-dns`, `aid-web` and `a2a`.
+/// The built-in sources, strongest first.
+///
+/// They are `dns-aid`, `aid`, `mcp-dns`, `aid-web`, `catalog`, `a2a`, `mcp-card` and `openapi`; then,
+/// for queries that name them, `aiagents`, `sitemap` and (with the feature `probe`) `mcp-probe`.
 pub fn default_sources(network: &Network) -> Vec<Arc<dyn Source>> {
-    vec![
+    let robots = Arc::default();
+    let usual: Vec<Arc<dyn Source>> = vec![
         Arc::new(dns_aid::DnsAid(network.clone())),
         Arc::new(aid::Aid(network.clone())),
         Arc::new(mcp_dns::McpDns(network.clone())),
         Arc::new(aid::AidWeb(network.clone())),
-        Arc::new(a2a::A2a(network.clone())),
-    ]
+        Arc::new(catalog::Catalog(network.clone(), Arc::clone(&robots))),
+        Arc::new(WellKnown::a2a(network)),
+        Arc::new(WellKnown::mcp_card(network)),
+        Arc::new(WellKnown::openapi(network, &robots)),
+    ];
+    let on_request: Vec<Arc<dyn Source>> = vec![
+        Arc::new(catalog::AiAgents(network.clone())),
+        Arc::new(sitemap::Sitemap(network.clone(), robots)),
+        #[cfg(feature = "probe")]
+        Arc::new(mcp_probe::McpProbe { network: network.clone(), informants: usual.clone() }),
+    ];
+    [usual, on_request].concat()
 }
 
 /// What a document or a set of records declares.
@@ -47,14 +77,72 @@ impl From<Problem> for Inspection {
     }
 }
 
+impl From<Agent> for Inspection {
+    fn from(agent: Agent) -> Self {
+        Self { agents: vec![agent], problems: Vec::new() }
+    }
+}
+
 fn malformed(message: impl AsRef<str>) -> Problem {
     Problem::new(ProblemKind::Malformed, message)
 }
 
+fn not_there(url: &Url) -> Problem {
+    let missing = Problem::new(ProblemKind::Missing, "the document that is named is not there");
+    missing.about(without_secrets(url.as_str()))
+}
+
+/// For a link in a document that is read offline.
+pub(crate) fn not_fetched(url: &Url) -> Problem {
+    let message = format!("{} is not fetched here", without_secrets(url.as_str()));
+    Problem::new(ProblemKind::Unverified, message)
+}
+
 /// The first of each, in order, up to [`MAX_LIST_ITEMS`].
 fn distinct<T: Clone + Eq + Hash>(items: impl IntoIterator<Item = T>) -> Vec<T> {
+    distinct_up_to(MAX_LIST_ITEMS, items)
+}
+
+fn distinct_up_to<T: Clone + Eq + Hash>(most: usize, items: impl IntoIterator<Item = T>) -> Vec<T> {
     let mut seen = HashSet::new();
-    items.into_iter().filter(|item| seen.insert(item.clone())).take(MAX_LIST_ITEMS).collect()
+    items.into_iter().filter(|item| seen.insert(item.clone())).take(most).collect()
+}
+
+/// The agents of a list of cards, at least one. A bad card spoils only itself.
+fn read_list<'a>(
+    cards: impl IntoIterator<Item = &'a Value>,
+    read: impl Fn(&'a Value) -> Result<Inspection, &'static str>,
+) -> Result<Inspection, &'static str> {
+    let (mut all, mut cards) = (Inspection::default(), cards.into_iter());
+    for (position, card) in (1..=MAX_CARDS).zip(cards.by_ref()) {
+        let found = read(card)
+            .unwrap_or_else(|why| malformed(format!("card {position} is skipped: {why}")).into());
+        all.agents.extend(found.agents);
+        all.problems.extend(found.problems);
+    }
+    if cards.next().is_some() {
+        let message = format!("only the first {MAX_CARDS} cards are read");
+        all.problems.push(Problem::new(ProblemKind::TooLarge, message));
+    }
+    if all.agents.is_empty() { Err("it is a list with no card in it") } else { Ok(all) }
+}
+
+/// Narrows a listing to what `request` asks for: the listing to report, the things to look at, and
+/// the items for those that are no longer listed.
+fn wanted_items<T>(
+    request: &Request,
+    listing: Listing,
+    mut listed: Vec<T>,
+    key_of: impl Fn(&T) -> &SmolStr,
+) -> (Listing, Vec<T>, Vec<Item>) {
+    let Some(wanted) = &request.items else { return (listing, listed, Vec::new()) };
+    let mut unlisted: HashSet<_> = wanted.iter().collect();
+    listed.retain(|it| unlisted.remove(key_of(it)));
+    let (Listing::Complete(ttl) | Listing::Absent(ttl)) = listing else {
+        return (listing, listed, Vec::new());
+    };
+    let gone = unlisted.into_iter().map(|key| Item::new(key.clone(), Finding::Absent(ttl)));
+    (Listing::Unread, listed, gone.collect())
 }
 
 /// Whether `url` is plainly something to read, and so no place to call.
@@ -63,7 +151,13 @@ fn names_a_document(url: &Url) -> bool {
     [".json", ".yaml", ".yml", "/agent-card", "/server-card"].iter().any(|end| path.ends_with(end))
 }
 
-/// What a source that reads a domain's records says about any other target.
-fn not_a_domain() -> Answer {
+/// Whether the host of `url` is `domain` or beneath it.
+fn is_within(url: &Url, domain: &str) -> bool {
+    let labels = url.host_str().and_then(|host| host.strip_suffix(domain));
+    labels.is_some_and(|labels| labels.is_empty() || labels.ends_with('.'))
+}
+
+/// What a source says about a target that is not of its kind.
+fn nothing_to_say() -> Answer {
     Answer::absent(Duration::from_secs(3600))
 }

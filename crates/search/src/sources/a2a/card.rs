@@ -6,37 +6,24 @@ use smol_str::SmolStr;
 use url::Url;
 
 use crate::sources::json::{field, labels, list, text};
-use crate::sources::{Inspection, auth, distinct, malformed};
+use crate::sources::{Inspection, auth, distinct, read_list, signaling};
 
-const MAX_CARDS: usize = 1000;
+/// Whether it has a field that only A2A's cards have.
+pub(in crate::sources) fn is_marked(document: &Value) -> bool {
+    let marks = ["skills", "supportedInterfaces", "preferredTransport", "defaultInputModes"];
+    marks.iter().any(|mark| !field(document, mark).is_null())
+}
 
 /// The agents of a card or a list of cards: at least one.
 pub(crate) fn read_all(document: &Value, base: Option<&Url>) -> Result<Inspection, Problem> {
-    let not_a_card = |why| Problem::new(ProblemKind::NotAnAgent, format!("not an A2A card: {why}"));
-    let entries: Vec<&Value> = match (read(document, base), document, &document["agents"]) {
-        (Ok(agent), ..) => return Ok(Inspection { agents: vec![agent], problems: Vec::new() }),
-        (_, Value::Array(cards), _) | (_, _, Value::Array(cards)) => cards.iter().collect(),
-        (_, _, Value::Object(cards)) => cards.values().collect(),
-        (Err(why), ..) => return Err(not_a_card(why)),
+    let one = |entry| read(entry, base).map(Inspection::from);
+    let found = match (one(document), document, &document["agents"]) {
+        (Ok(found), ..) => Ok(found),
+        (_, Value::Array(cards), _) | (_, _, Value::Array(cards)) => read_list(cards, one),
+        (_, _, Value::Object(cards)) => read_list(cards.values(), one),
+        (Err(why), ..) => Err(why),
     };
-
-    let mut found = Inspection::default();
-    for (position, entry) in (1..=MAX_CARDS).zip(&entries) {
-        match read(entry, base) {
-            Ok(agent) => found.agents.push(agent),
-            Err(why) => {
-                found.problems.push(malformed(format!("card {position} is skipped: {why}")))
-            }
-        }
-    }
-    if entries.len() > MAX_CARDS {
-        let message = format!("only the first {MAX_CARDS} of {} cards are read", entries.len());
-        found.problems.push(Problem::new(ProblemKind::TooLarge, message));
-    }
-    match found.agents.is_empty() {
-        true => Err(not_a_card("it is a list with no card in it")),
-        false => Ok(found),
-    }
+    found.map_err(|why| Problem::new(ProblemKind::NotAnAgent, format!("not an A2A card: {why}")))
 }
 
 /// The agent of one card, or why it is none.
@@ -56,6 +43,7 @@ pub(in crate::sources) fn read(entry: &Value, base: Option<&Url>) -> Result<Agen
     agent.version = text(card, &["version"]).map(Into::into);
     agent.auth = auth::declared_in(card);
     agent.dialect = Some(dialect.into());
+    agent.honored_selectors = signaling::honored_selectors(card);
     Ok(agent)
 }
 

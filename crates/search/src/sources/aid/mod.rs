@@ -10,7 +10,7 @@ use agent_locus_core::{Stage, Target, async_trait};
 pub(crate) use select::select;
 pub(super) use web::AidWeb;
 
-use super::not_a_domain;
+use super::nothing_to_say;
 use crate::Network;
 use crate::dns::Txt;
 use crate::walk::Walk;
@@ -38,7 +38,7 @@ impl Source for Aid {
     }
 
     async fn look_up(&self, request: &Request) -> Answer {
-        let Some(domain) = request.target.domain() else { return not_a_domain() };
+        let Some(domain) = request.target.domain() else { return nothing_to_say() };
         let walk = Walk::begin(&self.0, request);
         let answer = read(&walk, domain).await;
         walk.finish(answer)

@@ -10,13 +10,17 @@ use super::follow;
 use super::record::Record;
 use crate::Network;
 use crate::fetch::{Failure, Fetched, Page, Rules};
-use crate::sources::{json, not_a_domain};
+use crate::sources::{json, nothing_to_say};
 use crate::transport::internal;
 use crate::walk::Walk;
 
 const PATH: &str = "/.well-known/agent";
-const RULES: Rules =
-    Rules { max_bytes: 64 << 10, max_redirects: 0, timeout: Duration::from_secs(2) };
+const RULES: Rules = Rules {
+    max_bytes: 64 << 10,
+    max_redirects: 0,
+    timeout: Duration::from_secs(2),
+    ..Rules::DOCUMENT
+};
 const MAX_FRESHNESS: Freshness = Freshness::ttl(Duration::from_secs(300));
 
 pub(in crate::sources) struct AidWeb(pub(in crate::sources) Network);
@@ -36,7 +40,7 @@ impl Source for AidWeb {
     }
 
     async fn look_up(&self, request: &Request) -> Answer {
-        let Some(domain) = request.target.domain() else { return not_a_domain() };
+        let Some(domain) = request.target.domain() else { return nothing_to_say() };
         let walk = Walk::begin(&self.0, request);
         let answer = read(&walk, domain).await;
         let failed = |problem: Problem| Answer::failed(problem.about("ERR_FALLBACK_FAILED"));

@@ -3,9 +3,9 @@
 use smol_str::SmolStr;
 
 use super::params::PRIVATE_KEYS;
-use super::profile::Profile;
 use crate::dns::Txt;
 use crate::sources::distinct;
+use crate::sources::profile::Profile;
 
 #[derive(Default)]
 pub(super) struct Companion {

@@ -4,10 +4,10 @@ use agent_locus_core::{Endpoint, Problem, ProblemKind, Protocol};
 use url::Url;
 
 use super::names::PROTOCOLS;
-use super::profile::Profile;
 use crate::sources::a2a::card;
 use crate::sources::json::{self, labels, list, text};
-use crate::sources::{auth, distinct, malformed};
+use crate::sources::profile::Profile;
+use crate::sources::{auth, distinct, malformed, signaling};
 
 /// Any number of records may name one descriptor, and each gets a copy of what it says.
 const MAX_CARD_ENDPOINTS: usize = 16;
@@ -40,6 +40,7 @@ impl Descriptor {
             version: one("version"),
             category: one("category"),
             jurisdiction: one("jurisdiction"),
+            honored_selectors: signaling::honored_selectors(&json),
         };
         let paths = PROTOCOLS.into_iter().filter_map(|protocol| {
             let path = text(&json["endpoints"], &[protocol.as_str()])?;

@@ -11,7 +11,7 @@ use super::descriptor::Descriptor;
 use super::service::{HTTPS_PORT, Service};
 use crate::fetch::{Failure, Fetched, Rules};
 use crate::memo::Memo;
-use crate::sources::a2a::locate::CARD_PATH;
+use crate::sources::a2a::CARD_PATH;
 use crate::walk::Walk;
 
 /// What came of looking for a record's descriptor.

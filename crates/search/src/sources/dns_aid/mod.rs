@@ -5,9 +5,9 @@ mod companion;
 mod descriptor;
 mod evidence;
 mod index;
-mod names;
+pub(super) mod names;
 mod params;
-mod profile;
+pub(super) mod pointers;
 mod service;
 mod survey;
 mod tally;
@@ -22,8 +22,8 @@ use smol_str::SmolStr;
 
 use self::index::MAX_ENTRIES;
 use self::names::{Form, is_agent_name};
-use self::survey::Survey;
-use super::not_a_domain;
+pub(super) use self::survey::Survey;
+use super::nothing_to_say;
 use crate::Network;
 use crate::walk::Walk;
 
@@ -58,7 +58,7 @@ impl Source for DnsAid {
     }
 
     async fn look_up(&self, request: &Request) -> Answer {
-        let Some(target) = request.target.domain() else { return not_a_domain() };
+        let Some(target) = request.target.domain() else { return nothing_to_say() };
         let walk = Walk::begin(&self.0, request);
         walk.expect_fetches();
         let target = target.as_str();

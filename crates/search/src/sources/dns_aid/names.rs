@@ -5,11 +5,11 @@ use agent_locus_core::Protocol;
 /// The protocols that DNS-AID names.
 pub(super) const PROTOCOLS: [Protocol; 3] = [Protocol::Mcp, Protocol::A2a, Protocol::Https];
 
-pub(super) fn protocol(token: &str) -> Option<Protocol> {
+pub(in crate::sources) fn protocol(token: &str) -> Option<Protocol> {
     PROTOCOLS.into_iter().find(|protocol| protocol.as_str().eq_ignore_ascii_case(token))
 }
 
-pub(super) fn is_agent_name(name: &str) -> bool {
+pub(in crate::sources) fn is_agent_name(name: &str) -> bool {
     (1..=63).contains(&name.len())
         && name.bytes().all(|byte| matches!(byte, b'a'..=b'z' | b'0'..=b'9' | b'-'))
         && !name.starts_with('-')
@@ -17,7 +17,7 @@ pub(super) fn is_agent_name(name: &str) -> bool {
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub(super) enum Form {
+pub(in crate::sources) enum Form {
     /// `{name}.{domain}`
     Flat,
     /// `{name}._agents.{domain}`
@@ -36,7 +36,7 @@ impl Form {
     }
 
     /// The form, name and domain of a walkable or legacy owner. A flat one looks like any domain.
-    pub(super) fn of(owner: &str) -> Option<(Self, &str, &str)> {
+    pub(in crate::sources) fn of(owner: &str) -> Option<(Self, &str, &str)> {
         let (labels, domain) = owner.split_once("._agents.")?;
         let (form, name) = match labels.split_once("._") {
             Some((name, token)) => (Self::Legacy(protocol(token)?), name.strip_prefix('_')?),

@@ -25,7 +25,7 @@ const DIGEST_CHARS: usize = 43;
 #[derive(Clone, Debug, Default)]
 pub(super) struct Params {
     cap: Option<Url>,
-    well_known_path: Option<String>,
+    pub(super) well_known_path: Option<String>,
     /// The descriptor's SHA-256, in unpadded base64url.
     pub(super) pin: Option<SmolStr>,
     pub(super) protocol: Option<Protocol>,

@@ -24,7 +24,7 @@ type IndexLookup = Result<(Option<Index>, Duration), Problem>;
 /// The companion records, and their TTL if there are any.
 type CompanionLookup = Result<(Arc<Companion>, Option<Duration>), Problem>;
 
-pub(super) struct Survey<'a> {
+pub(in crate::sources) struct Survey<'a> {
     walk: &'a Walk<'a>,
     domain: &'a str,
     index: OnceCell<IndexLookup>,
@@ -32,7 +32,7 @@ pub(super) struct Survey<'a> {
 }
 
 impl<'a> Survey<'a> {
-    pub(super) fn new(walk: &'a Walk<'a>, domain: &'a str) -> Self {
+    pub(in crate::sources) fn new(walk: &'a Walk<'a>, domain: &'a str) -> Self {
         Self { walk, domain, index: OnceCell::new(), descriptors: Descriptors::new(walk) }
     }
 
@@ -46,7 +46,11 @@ impl<'a> Survey<'a> {
     }
 
     /// The agent `name`, wherever it is. `listed` has its protocols if it came from the index.
-    pub(super) async fn find(&self, name: &str, listed: Option<&BTreeSet<Protocol>>) -> Item {
+    pub(in crate::sources) async fn find(
+        &self,
+        name: &str,
+        listed: Option<&BTreeSet<Protocol>>,
+    ) -> Item {
         let mut tally = Tally::new(name);
         let legacy = PROTOCOLS.into_iter().filter(|it| listed.is_none_or(|all| all.contains(it)));
         let fallbacks = [Form::Walkable].into_iter().chain(legacy.map(Form::Legacy)).collect();

@@ -7,9 +7,9 @@ use agent_locus_core::{Agent, Endpoint, Finding, Freshness, Item, Problem, Proto
 use super::evidence::Evidence;
 use super::names::Form;
 use super::params::Params;
-use super::profile::Profile;
 use super::service::Service;
 use crate::sources::distinct;
+use crate::sources::profile::Profile;
 
 /// A record for one protocol, with its private keys from wherever they were.
 pub(super) struct Offer {

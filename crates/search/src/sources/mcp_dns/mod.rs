@@ -2,10 +2,13 @@
 
 pub(crate) mod records;
 
-use agent_locus_core::async_trait;
+use agent_locus_core::{Agent, Finding, Item, Listing, async_trait};
 use agent_locus_core::{Answer, Domain, Freshness, Request, Source, SourceId, Stage, Target};
+use futures_util::future::join_all;
+use url::Url;
 
-use super::not_a_domain;
+use super::documents::named;
+use super::nothing_to_say;
 use crate::Network;
 use crate::dns::Txt;
 use crate::walk::Walk;
@@ -31,7 +34,7 @@ impl Source for McpDns {
     }
 
     async fn look_up(&self, request: &Request) -> Answer {
-        let Some(domain) = request.target.domain() else { return not_a_domain() };
+        let Some(domain) = request.target.domain() else { return nothing_to_say() };
         let walk = Walk::begin(&self.0, request);
         let answer = read(&walk, domain).await;
         walk.finish(answer)
@@ -46,10 +49,29 @@ async fn read(walk: &Walk<'_>, domain: &Domain) -> Answer {
     };
     let texts: Vec<_> = records.iter().map(Txt::joined).collect();
     let servers = records::read(&texts, Some(domain.as_str()));
-    let mut answer = match servers.agents.is_empty() {
-        true => Answer::absent(ttl),
-        false => Answer::found(servers.agents, Freshness::ttl(ttl)),
-    };
+    let listing =
+        if servers.agents.is_empty() { Listing::Absent(ttl) } else { Listing::Complete(ttl) };
+    let freshness = Freshness::ttl(ttl);
+    let (mut endpoints, mut cards) = (Vec::new(), Vec::new());
+    for server in servers.agents {
+        match records::card_address(&server) {
+            Some(url) => cards.push(through_card(walk, url, server, freshness)),
+            None => endpoints.push(server),
+        }
+    }
+    let direct =
+        (!endpoints.is_empty()).then(|| Item::new("", Finding::Found(endpoints, freshness)));
+    let mut answer =
+        Answer::new(listing, direct.into_iter().chain(join_all(cards).await).collect());
     answer.notes = servers.problems.into_iter().map(|problem| problem.about(&name)).collect();
     answer
+}
+
+/// Each card is an item of its own, so that one that fails spoils no other server.
+async fn through_card(walk: &Walk<'_>, url: Url, declared: Agent, freshness: Freshness) -> Item {
+    let mut notes = Vec::new();
+    let finding = named::follow(walk, &url, declared, freshness, &mut notes).await;
+    let mut item = Item::new(url.as_str(), finding);
+    item.notes = notes;
+    item
 }

@@ -6,7 +6,7 @@ use agent_locus_core::{Agent, Endpoint, Problem, ProblemKind, Protocol, without_
 use smol_str::{SmolStr, format_smolstr};
 use url::{Position, Url};
 
-use crate::sources::{Inspection, auth, malformed, names_a_document};
+use crate::sources::{Inspection, auth, malformed, mcp_card};
 
 const MAX_RECORDS: usize = 256;
 
@@ -30,6 +30,11 @@ pub(crate) fn read(texts: &[Vec<u8>], domain: Option<&str>) -> Inspection {
     let mut seen = HashSet::new();
     servers.retain(|(_, url)| seen.insert(url.clone()));
     Inspection { agents: told_apart(servers), problems }
+}
+
+/// The URL of a server's record, if that is a card's address and so no place to call.
+pub(crate) fn card_address(server: &Agent) -> Option<Url> {
+    server.endpoints.first()?.parsed().filter(mcp_card::is_card_address)
 }
 
 /// The host is left out of a name, so that it outlives a move, unless two servers would share it.
@@ -79,10 +84,6 @@ impl<'a> Record<'a> {
         let shown = without_secrets(address);
         let url = Url::parse(address).ok().filter(|url| url.scheme() == "https");
         let url = url.ok_or_else(|| malformed(format!("{shown} is not an https URL")))?;
-        if names_a_document(&url) {
-            let message = format!("{shown} is a document, not an endpoint");
-            return Err(Problem::new(ProblemKind::NotAnAgent, message));
-        }
 
         let name = match url.path().trim_matches('/') {
             "" | "mcp" => domain.or(url.host_str()).unwrap_or_default(),

@@ -1,9 +1,9 @@
-//! What TXT records and descriptors can both say about an agent.
+//! What TXT records, descriptors and catalog entries can all say about an agent.
 
 use agent_locus_core::Agent;
 use smol_str::SmolStr;
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub(super) struct Profile {
     pub(super) capabilities: Vec<SmolStr>,
     pub(super) tags: Vec<SmolStr>,
@@ -12,6 +12,7 @@ pub(super) struct Profile {
     pub(super) version: Option<SmolStr>,
     pub(super) category: Option<SmolStr>,
     pub(super) jurisdiction: Option<SmolStr>,
+    pub(super) honored_selectors: Option<Box<[SmolStr]>>,
 }
 
 impl Profile {
@@ -35,6 +36,9 @@ impl Profile {
             if known.is_none() {
                 known.clone_from(offered);
             }
+        }
+        if agent.honored_selectors.is_none() {
+            agent.honored_selectors.clone_from(&self.honored_selectors);
         }
     }
 }

@@ -1,0 +1,46 @@
+//! `aiagents`: the two hosts on which early DNS-AID publishers put their HTTP index.
+
+use agent_locus_core::{Answer, Request, Source, SourceId, Target, async_trait};
+use url::Url;
+
+use super::DIRECT;
+use super::gather::{Gathering, visit};
+use crate::Network;
+use crate::sources::nothing_to_say;
+use crate::walk::Walk;
+
+pub(in crate::sources) struct AiAgents(pub(in crate::sources) Network);
+
+fn places(target: &Target) -> [String; 2] {
+    ["index.aiagents", "_index._aiagents"]
+        .map(|it| format!("https://{it}.{target}/index-wellknown"))
+}
+
+#[async_trait]
+impl Source for AiAgents {
+    fn id(&self) -> SourceId {
+        SourceId::new("aiagents")
+    }
+
+    fn is_asked_by_default(&self, _: &Target) -> bool {
+        false
+    }
+
+    fn describe(&self, target: &Target) -> String {
+        places(target).join(" and ")
+    }
+
+    async fn look_up(&self, request: &Request) -> Answer {
+        if request.target.domain().is_none() {
+            return nothing_to_say();
+        }
+        let walk = Walk::begin(&self.0, request);
+        let urls = places(&request.target).iter().filter_map(|it| Url::parse(it).ok()).collect();
+        let mut gathering = Gathering::new();
+        for visit in visit(&walk, urls).await {
+            gathering.add(visit, DIRECT);
+        }
+        let answer = gathering.into_answer(&walk).await;
+        walk.finish(answer)
+    }
+}

@@ -1,0 +1,182 @@
+//! From the places where a site's catalogs may be to one list of entries.
+
+use std::collections::HashSet;
+use std::time::Duration;
+
+use agent_locus_core::{Answer, Freshness, Listing, Problem, ProblemKind};
+use futures_util::future::join_all;
+use smol_str::{SmolStr, format_smolstr};
+use url::Url;
+
+use super::follow::Follower;
+use super::manifest::{Entry, MAX_DEPTH, MAX_ENTRIES, Subject, too_deep, too_many_entries};
+use crate::sources::documents::Format;
+use crate::sources::documents::content::Wanted;
+use crate::sources::documents::locate::{self, Located};
+use crate::sources::{not_there, wanted_items};
+use crate::walk::Walk;
+
+const MAX_NESTED_CATALOGS: usize = 32;
+
+/// The makings of a listing.
+pub(in crate::sources) struct Gathering {
+    entries: Vec<(Entry, Freshness)>,
+    /// Catalogs yet to be read, each with the freshness of the way to it.
+    pending: Vec<(Url, Freshness)>,
+    seen: HashSet<Url>,
+    has_catalog: bool,
+    ttl: Duration,
+    pub(in crate::sources) notes: Vec<Problem>,
+    /// Why the list may lack entries that it should have.
+    failure: Option<Problem>,
+    /// What stood in a catalog's place. It matters only if there is no catalog at all.
+    oddity: Option<Problem>,
+}
+
+/// A place, and what it served.
+pub(super) type Visit = (Url, Located);
+
+pub(super) async fn visit(walk: &Walk<'_>, urls: Vec<Url>) -> Vec<Visit> {
+    let wanted = Wanted { only: None, announced: Some(Format::Catalog) };
+    let located = join_all(urls.iter().map(|url| locate::at(walk, url, wanted))).await;
+    urls.into_iter().zip(located).collect()
+}
+
+impl Gathering {
+    pub(in crate::sources) fn new() -> Self {
+        Self {
+            entries: Vec::new(),
+            pending: Vec::new(),
+            seen: HashSet::new(),
+            has_catalog: false,
+            ttl: Duration::MAX,
+            notes: Vec::new(),
+            failure: None,
+            oddity: None,
+        }
+    }
+
+    pub(in crate::sources) fn limit(&mut self, ttl: Duration) {
+        self.ttl = self.ttl.min(ttl);
+    }
+
+    pub(in crate::sources) fn fail(&mut self, problem: Problem) {
+        self.failure.get_or_insert(problem);
+    }
+
+    pub(in crate::sources) fn list(&mut self, entries: Vec<Entry>, freshness: Freshness) {
+        self.has_catalog = true;
+        self.limit(freshness.ttl);
+        self.entries.extend(entries.into_iter().map(|entry| (entry, freshness)));
+    }
+
+    /// Takes in what a place served. `way` is the freshness of whatever led there.
+    pub(super) fn add(&mut self, (url, located): Visit, way: Freshness) {
+        self.limit(way.ttl);
+        if !self.seen.insert(url.clone()) {
+            return;
+        }
+        match located {
+            Located::Catalog(manifest, freshness) => {
+                let freshness = freshness.and(way);
+                self.list(manifest.entries, freshness);
+                self.pending.extend(manifest.nested.into_iter().map(|url| (url, freshness)));
+                self.notes.extend(manifest.notes);
+            }
+            // A plain list of cards, as `agents.json` often is.
+            Located::Agents(found, freshness) => {
+                let entry = Entry { subject: Subject::Inline(found), ..Entry::link(url) };
+                self.list(vec![entry], freshness.and(way));
+            }
+            Located::Nothing(ttl) | Located::Sibling(ttl) => self.limit(ttl),
+            Located::Other(problem) if problem.kind == ProblemKind::NotAnAgent => {
+                self.oddity.get_or_insert(problem);
+            }
+            Located::Failed(failure) if failure.is_rejection() => {
+                self.oddity = Some(failure.problem)
+            }
+            Located::Other(problem) => self.fail(problem),
+            Located::Failed(failure) => self.fail(failure.problem),
+        }
+    }
+
+    /// Reads the nested catalogs, and then the cards of the entries that the request asks for.
+    pub(in crate::sources) async fn into_answer(mut self, walk: &Walk<'_>) -> Answer {
+        self.descend(walk).await;
+        let listing = match (self.failure.take(), self.oddity.take()) {
+            (Some(problem), _) => Listing::Failed(problem),
+            _ if self.has_catalog => Listing::Complete(self.ttl),
+            (None, Some(problem)) => Listing::Failed(problem),
+            (None, None) => Listing::Absent(self.ttl),
+        };
+        let entries = self.distinct_entries();
+        let (listing, entries, unlisted) =
+            wanted_items(walk.request, listing, entries, |(entry, _)| &entry.key);
+        let follower = Follower::new(walk);
+        let items = entries.iter().map(|(entry, freshness)| follower.item(entry, *freshness));
+        let mut answer = Answer::new(listing, join_all(items).await);
+        answer.items.extend(unlisted);
+        answer.notes = self.notes;
+        answer
+    }
+
+    async fn descend(&mut self, walk: &Walk<'_>) {
+        let mut allowance = MAX_NESTED_CATALOGS;
+        for depth in 1.. {
+            let (mut level, mut in_level) = (std::mem::take(&mut self.pending), HashSet::new());
+            level.retain(|(url, _)| !self.seen.contains(url) && in_level.insert(url.clone()));
+            if level.is_empty() {
+                return;
+            } else if depth == MAX_DEPTH {
+                return self.notes.push(too_deep());
+            } else if level.len() > allowance {
+                let message = format!("only {MAX_NESTED_CATALOGS} nested catalogs are read");
+                self.notes.push(Problem::new(ProblemKind::TooLarge, message));
+                level.truncate(allowance);
+            }
+            allowance -= level.len();
+            let (urls, ways): (Vec<_>, Vec<_>) = level.into_iter().unzip();
+            for (visit, way) in visit(walk, urls).await.into_iter().zip(ways) {
+                match &visit.1 {
+                    Located::Catalog(..) | Located::Agents(..) => {}
+                    Located::Failed(failure) if !failure.is_rejection() => {}
+                    _ => self.notes.push(not_there(&visit.0)),
+                }
+                self.add(visit, way);
+            }
+        }
+    }
+
+    /// Sites publish one catalog under several names, and one card in several catalogs.
+    fn distinct_entries(&mut self) -> Vec<(Entry, Freshness)> {
+        let mut entries = std::mem::take(&mut self.entries);
+        // DNS-AID's own index counts only where no other catalog has taken its place.
+        let is_named_card = |entry: &Entry| {
+            entry.name.is_some()
+                && matches!(entry.subject, Subject::Linked(..) | Subject::Inline(_))
+        };
+        if entries.iter().any(|(entry, _)| is_named_card(entry)) {
+            entries.retain(|(entry, _)| !entry.is_from_index);
+        }
+
+        let (mut keys, mut cards) = (HashSet::<SmolStr>::new(), HashSet::new());
+        entries.retain_mut(|(entry, _)| {
+            let Subject::Linked(url, _) = &entry.subject else {
+                return keys.insert(entry.key.clone());
+            };
+            if !cards.insert(url.clone()) {
+                return false;
+            }
+            // One identifier may stand for an agent's cards in two protocols.
+            if keys.contains(&entry.key) {
+                entry.key = format_smolstr!("{} {}", entry.key, url.path());
+            }
+            keys.insert(entry.key.clone())
+        });
+        if entries.len() > MAX_ENTRIES {
+            entries.truncate(MAX_ENTRIES);
+            self.notes.push(too_many_entries());
+        }
+        entries
+    }
+}

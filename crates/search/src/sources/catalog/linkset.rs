@@ -1,0 +1,32 @@
+//! The api-catalog of RFC 9727.
+
+use serde_json::Value;
+use url::Url;
+
+use super::manifest::{Entry, Manifest, resolve};
+use crate::sources::json::{string, text};
+use crate::sources::names_a_document;
+
+pub(super) fn read(document: &Value, base: Option<&Url>) -> Option<Manifest> {
+    let mut manifest = Manifest::default();
+    for context in document["linkset"].as_array()? {
+        for relation in ["service-desc", "item", "api-catalog"] {
+            for address in targets(&context[relation]) {
+                match (relation, resolve(address, base)) {
+                    (_, Err(problem)) => manifest.notes.push(problem),
+                    ("api-catalog", Ok(url)) => manifest.nested.push(url),
+                    // An item is normally the API itself, which says nothing of what it speaks.
+                    ("item", Ok(url)) if !names_a_document(&url) => {}
+                    (_, Ok(url)) => manifest.add(|| Entry::link(url)),
+                }
+            }
+        }
+    }
+    Some(manifest)
+}
+
+/// Properly a list of objects, but a lone object or string is as clear.
+fn targets(links: &Value) -> impl Iterator<Item = &str> {
+    let links = links.as_array().map_or(std::slice::from_ref(links), Vec::as_slice);
+    links.iter().filter_map(|link| string(link).or_else(|| text(link, &["href"])))
+}

@@ -1,0 +1,134 @@
+//! A catalog of any kind, as a list of entries.
+
+use agent_locus_core::{Agent, Problem, ProblemKind, without_secrets};
+use serde_json::Value;
+use smol_str::SmolStr;
+use url::Url;
+
+use super::{ard, keyed, linkset};
+use crate::sources::documents::Format;
+use crate::sources::profile::Profile;
+use crate::sources::{Inspection, distinct, malformed, not_fetched};
+
+pub(in crate::sources) const MAX_ENTRIES: usize = 2000;
+/// How many catalogs deep an entry may be.
+pub(super) const MAX_DEPTH: usize = 4;
+
+#[derive(Clone, Default)]
+pub(crate) struct Manifest {
+    pub(super) entries: Vec<Entry>,
+    /// Further catalogs, by reference.
+    pub(super) nested: Vec<Url>,
+    pub(super) notes: Vec<Problem>,
+    is_cut_short: bool,
+}
+
+#[derive(Clone)]
+pub(in crate::sources) struct Entry {
+    /// Outlasts a change in the entry's position or contents.
+    pub(super) key: SmolStr,
+    /// The catalog's name for the agent, which outranks the card's.
+    pub(super) name: Option<SmolStr>,
+    /// Fills what the card leaves out.
+    pub(super) profile: Profile,
+    pub(super) subject: Subject,
+    /// Whether it is from DNS-AID's keyed index.
+    pub(super) is_from_index: bool,
+}
+
+#[derive(Clone)]
+pub(super) enum Subject {
+    /// A document elsewhere, with its format if the catalog tells.
+    Linked(Url, Option<Format>),
+    Inline(Inspection),
+    /// A DNS-AID agent, with the claims to fall back on if DNS does not know it.
+    Indexed(Inspection),
+    Broken(Problem),
+}
+
+impl Manifest {
+    /// `None` if `document` is no catalog.
+    pub(in crate::sources) fn read(document: &Value, base: Option<&Url>) -> Option<Self> {
+        ard::read(document, base)
+            .or_else(|| linkset::read(document, base))
+            .or_else(|| keyed::read(document))
+    }
+
+    /// Adds the entry unless the manifest is full, in which case it is not even read.
+    pub(super) fn add(&mut self, read: impl FnOnce() -> Entry) {
+        if self.entries.len() < MAX_ENTRIES {
+            self.entries.push(read());
+        } else if !std::mem::replace(&mut self.is_cut_short, true) {
+            self.notes.push(too_many_entries());
+        }
+    }
+
+    pub(in crate::sources) fn inline_mut(&mut self) -> impl Iterator<Item = &mut Inspection> {
+        self.entries.iter_mut().filter_map(|entry| match &mut entry.subject {
+            Subject::Inline(found) | Subject::Indexed(found) => Some(found),
+            Subject::Linked(..) | Subject::Broken(_) => None,
+        })
+    }
+
+    /// What can be told without fetching anything.
+    pub(crate) fn offline(self) -> Inspection {
+        let mut all = Inspection { agents: Vec::new(), problems: self.notes };
+        for entry in &self.entries {
+            let problems = match &entry.subject {
+                Subject::Inline(found) | Subject::Indexed(found) => {
+                    all.agents.extend(entry.describe(found.agents.clone()));
+                    found.problems.clone()
+                }
+                Subject::Linked(url, _) => vec![not_fetched(url)],
+                Subject::Broken(problem) => vec![problem.clone()],
+            };
+            all.problems.extend(problems.into_iter().map(|problem| problem.about(&entry.key)));
+        }
+        all.problems.extend(self.nested.iter().map(not_fetched));
+        if all == Inspection::default() {
+            return Problem::new(ProblemKind::NotAnAgent, "the catalog lists no agent").into();
+        }
+        all
+    }
+}
+
+impl Entry {
+    /// An entry that is no more than the address of a document.
+    pub(in crate::sources) fn link(url: Url) -> Self {
+        let key = without_secrets(url.as_str()).into();
+        Self {
+            key,
+            name: None,
+            profile: Profile::default(),
+            subject: Subject::Linked(url, None),
+            is_from_index: false,
+        }
+    }
+
+    /// The agents of the entry's card, with what the entry adds. It cannot speak for a whole list.
+    pub(super) fn describe(&self, mut agents: Vec<Agent>) -> Vec<Agent> {
+        if let [agent] = agents.as_mut_slice() {
+            if let Some(name) = &self.name {
+                agent.name = name.clone();
+            }
+            self.profile.fill(agent);
+            let tags = agent.tags.drain(..).chain(self.profile.tags.iter().cloned());
+            agent.tags = distinct(tags);
+        }
+        agents
+    }
+}
+
+pub(in crate::sources) fn too_many_entries() -> Problem {
+    Problem::new(ProblemKind::TooLarge, format!("only the first {MAX_ENTRIES} entries are read"))
+}
+
+pub(super) fn too_deep() -> Problem {
+    Problem::new(ProblemKind::TooLarge, format!("catalogs more than {MAX_DEPTH} deep are not read"))
+}
+
+pub(super) fn resolve(address: &str, base: Option<&Url>) -> Result<Url, Problem> {
+    let url = Url::options().base_url(base).parse(address).ok();
+    url.filter(|url| matches!(url.scheme(), "https" | "http"))
+        .ok_or_else(|| malformed(format!("{} is not a web address", without_secrets(address))))
+}

@@ -1,0 +1,115 @@
+//! `catalog`: a site's lists of its agents, by ARD, DNS-AID or RFC 9727.
+
+mod aiagents;
+mod ard;
+mod follow;
+pub(super) mod gather;
+mod keyed;
+mod linkset;
+pub(super) mod manifest;
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use agent_locus_core::async_trait;
+use agent_locus_core::{Answer, Freshness, Problem, Request, Source, SourceId, Target};
+pub(super) use aiagents::AiAgents;
+use futures_util::future::join3;
+use url::Url;
+
+use self::gather::{Gathering, Visit, visit};
+use super::dns_aid::pointers;
+use super::documents::content::Wanted;
+use super::documents::locate::{self, Further};
+use super::documents::{Format, target_url};
+use super::robots::Robots;
+use crate::Network;
+use crate::walk::Walk;
+
+const PATHS: &[&str] = &[
+    "/.well-known/ard.json",
+    "/.well-known/ai-catalog.json",
+    "/.well-known/agents-index.json",
+    "/.well-known/agents.json",
+    "/.well-known/api-catalog",
+];
+/// The way to a place that nothing else pointed at sets no limit of its own.
+const DIRECT: Freshness = Freshness::ttl(Duration::MAX);
+
+pub(super) struct Catalog(pub(super) Network, pub(super) Arc<Robots>);
+
+#[async_trait]
+impl Source for Catalog {
+    fn id(&self) -> SourceId {
+        SourceId::new("catalog")
+    }
+
+    fn handles(&self, target: &Target) -> bool {
+        *target != Target::Anywhere
+    }
+
+    fn describe(&self, target: &Target) -> String {
+        match target.domain() {
+            Some(domain) => format!("https://{domain}{} and other catalogs", PATHS[0]),
+            None => format!("{target} and the well-known paths beneath it"),
+        }
+    }
+
+    async fn look_up(&self, request: &Request) -> Answer {
+        let url = match target_url(request) {
+            Ok(url) => url,
+            Err(problem) => return Answer::failed(problem),
+        };
+        let walk = Walk::begin(&self.0, request);
+        let gathering = match request.target.domain() {
+            Some(domain) => self.of_site(&walk, &url, domain.as_str()).await,
+            None => at_or_beneath(&walk, url).await,
+        };
+        let answer = gathering.into_answer(&walk).await;
+        walk.finish(answer)
+    }
+}
+
+/// What the places that a pointer names have served, and how long the pointer holds.
+type Pointed = Result<(Vec<Visit>, Duration), Problem>;
+
+impl Catalog {
+    async fn of_site(&self, walk: &Walk<'_>, root: &Url, domain: &str) -> Gathering {
+        let mut gathering = Gathering::new();
+        let by_dns = async {
+            let found = pointers::find(walk, domain).await?;
+            gathering.notes = found.notes;
+            Pointed::Ok((visit(walk, found.catalogs).await, found.ttl))
+        };
+        let by_robots = async {
+            let (rules, ttl) = self.1.of(walk, root).await.map_err(|failure| failure.problem)?;
+            Pointed::Ok((visit(walk, rules.agentmaps.clone()).await, ttl))
+        };
+        let (by_dns, by_robots, well_known) =
+            join3(by_dns, by_robots, visit(walk, locate::beneath(root, PATHS))).await;
+
+        for pointed in [by_dns, Ok((well_known, Duration::MAX)), by_robots] {
+            match pointed {
+                Ok((visits, ttl)) => {
+                    visits.into_iter().for_each(|it| gathering.add(it, Freshness::ttl(ttl)));
+                }
+                Err(problem) => gathering.fail(problem),
+            }
+        }
+        gathering
+    }
+}
+
+async fn at_or_beneath(walk: &Walk<'_>, url: Url) -> Gathering {
+    let here =
+        locate::at(walk, &url, Wanted { only: Some(Format::Catalog), announced: None }).await;
+    let beneath = visit(walk, locate::beneath(&url, PATHS));
+    let visits = match locate::looks_further(&here, &url) {
+        Further::No => vec![(url, here)],
+        Further::Instead => beneath.await,
+        Further::AsWell => [(url, here)].into_iter().chain(beneath.await).collect(),
+    };
+    let mut gathering = Gathering::new();
+    visits.into_iter().for_each(|visit| gathering.add(visit, DIRECT));
+    gathering
+}

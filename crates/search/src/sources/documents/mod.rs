@@ -1,0 +1,43 @@
+//! What the web conventions share: telling documents apart, and finding one at or beneath a URL.
+
+pub(crate) mod content;
+pub(super) mod locate;
+pub(super) mod named;
+mod source;
+
+use std::time::Duration;
+
+pub(super) use source::{WellKnown, target_url};
+
+use crate::fetch::Rules;
+
+/// The kinds of document, each of which belongs to one source.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Format {
+    A2a,
+    Mcp,
+    OpenApi,
+    Catalog,
+}
+
+/// For a URL that may serve anything. Every source asks for it alike, so that one fetch serves all.
+const ANY_DOCUMENT: Rules =
+    Rules { max_bytes: content::MAX_BYTES, timeout: Duration::from_secs(30), ..Rules::DOCUMENT };
+
+impl Format {
+    fn rules(self) -> Rules {
+        match self {
+            Self::A2a => Rules::DOCUMENT,
+            Self::Mcp => Rules {
+                accept: "application/mcp-server-card+json, application/json, */*;q=0.5",
+                ..Rules::DOCUMENT
+            },
+            Self::OpenApi => ANY_DOCUMENT,
+            Self::Catalog => Rules {
+                max_bytes: content::MAX_JSON_BYTES,
+                accept: "application/json, application/linkset+json, */*;q=0.5",
+                ..Rules::DOCUMENT
+            },
+        }
+    }
+}

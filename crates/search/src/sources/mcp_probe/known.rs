@@ -1,0 +1,103 @@
+//! The MCP endpoints that a domain is known to have.
+
+use std::collections::HashSet;
+use std::sync::Arc;
+use std::time::Duration;
+
+use agent_locus_core::{Agent, Answer, Endpoint, Finding, Listing, Problem, ProblemKind, Protocol};
+use agent_locus_core::{Request, Source};
+use futures_util::future::{join, join_all};
+use smol_str::SmolStr;
+use url::Url;
+
+use crate::Network;
+use crate::sources::documents::locate::{self, Located};
+use crate::sources::documents::{Format, target_url};
+use crate::walk::Walk;
+
+/// Where drafts that few follow put the card. They are not worth a request unless one is probing.
+const RARE_CARD_PATHS: &[&str] = &[
+    "/.well-known/mcp/server-card",
+    "/.well-known/mcp-server-card",
+    "/.well-known/mcp-server",
+    "/.well-known/mcp",
+];
+
+pub(super) struct Server {
+    pub(super) key: SmolStr,
+    pub(super) url: Url,
+    /// As its source lists it, with just the endpoint to probe.
+    pub(super) listed: Agent,
+}
+
+/// The servers that `sources` list, strongest first, and whether they are all.
+pub(super) async fn servers(
+    network: &Network,
+    sources: &[Arc<dyn Source>],
+    request: &Request,
+) -> (Vec<Server>, Listing) {
+    // Half of the time is left for the handshakes.
+    let mut inquiry = Request::new(request.target.clone(), request.now, request.budget / 2);
+    inquiry.forced = request.forced;
+    let (answers, rare) = join(answers(sources, &inquiry), at_rare_paths(network, &inquiry)).await;
+
+    let (mut agents, mut refused, mut ttl) = (Vec::new(), HashSet::new(), Duration::MAX);
+    let mut failures: Vec<Problem> = Vec::new();
+    for answer in answers {
+        match answer.listing {
+            Listing::Complete(holds) | Listing::Absent(holds) => ttl = ttl.min(holds),
+            Listing::Failed(problem) => failures.push(problem),
+            Listing::Unread => {}
+        }
+        for item in answer.items {
+            match item.finding {
+                Finding::Found(found, _) => agents.extend(found),
+                Finding::Failed { partial, .. } => {
+                    agents.extend(partial.into_iter().flat_map(|it| it.0))
+                }
+                Finding::Refused { claimed, .. } => refused.extend(
+                    claimed.iter().flat_map(|it| &it.endpoints).filter_map(Endpoint::parsed),
+                ),
+                Finding::Absent(_) => {}
+            }
+        }
+    }
+
+    let mut seen = refused;
+    let servers = agents.into_iter().chain(rare).filter_map(server);
+    let servers = servers.filter(|server| seen.insert(server.url.clone())).collect();
+    let failure = failures.into_iter().find(|problem| problem.kind != ProblemKind::NotAnAgent);
+    (servers, failure.map_or(Listing::Complete(ttl), Listing::Failed))
+}
+
+async fn answers(sources: &[Arc<dyn Source>], inquiry: &Request) -> Vec<Answer> {
+    let answers = join_all(sources.iter().map(|source| source.look_up(inquiry))).await;
+    let has_listing = |id| {
+        let mut all = sources.iter().zip(&answers);
+        all.any(|(source, it)| source.id() == id && matches!(it.listing, Listing::Complete(_)))
+    };
+    let counts: Vec<_> =
+        sources.iter().map(|it| !it.fallback_for().is_some_and(has_listing)).collect();
+    answers
+        .into_iter()
+        .zip(counts)
+        .filter_map(|(answer, counts)| counts.then_some(answer))
+        .collect()
+}
+
+async fn at_rare_paths(network: &Network, inquiry: &Request) -> Vec<Agent> {
+    let Ok(root) = target_url(inquiry) else { return Vec::new() };
+    let walk = Walk::begin(network, inquiry);
+    match locate::first_of(&walk, &locate::beneath(&root, RARE_CARD_PATHS), Format::Mcp).await {
+        Located::Agents(found, _) => found.agents,
+        _ => Vec::new(),
+    }
+}
+
+/// The old SSE transport has no handshake by POST.
+fn server(mut listed: Agent) -> Option<Server> {
+    listed.endpoints.retain(|it| !it.is_local() && it.binding != Some("sse".into()));
+    listed.endpoints.truncate(1);
+    let url = listed.endpoints.first().filter(|_| listed.protocol == Protocol::Mcp)?.parsed()?;
+    Some(Server { key: url.as_str().into(), url, listed })
+}

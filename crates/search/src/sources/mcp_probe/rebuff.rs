@@ -1,0 +1,96 @@
+//! What rmcp's errors say about a server.
+
+use agent_locus_core::{Problem, ProblemKind};
+use http::StatusCode;
+use rmcp::service::{ClientInitializeError, ServiceError};
+use rmcp::transport::DynamicTransportError;
+use rmcp::transport::streamable_http_client::StreamableHttpError;
+use smol_str::SmolStr;
+
+use crate::fetch::explain;
+use crate::sources::auth;
+
+pub(super) fn not_mcp() -> Problem {
+    Problem::new(ProblemKind::NotAnAgent, "it does not answer the MCP handshake")
+}
+
+/// Why a request got no result.
+pub(super) enum Rebuff {
+    /// With the kind of authentication that is wanted.
+    Locked(SmolStr),
+    Failed(Problem),
+}
+
+impl Rebuff {
+    pub(super) fn at_start(error: &ClientInitializeError) -> Self {
+        match error {
+            ClientInitializeError::LegacyFallbackFailed { fallback, .. } => {
+                Self::at_start(fallback)
+            }
+            ClientInitializeError::TransportError { error, .. } => Self::of(error),
+            ClientInitializeError::NoCompatibleProtocolVersion { .. } => {
+                Self::Failed(Problem::new(ProblemKind::Malformed, error.to_string()))
+            }
+            _ => Self::Failed(not_mcp()),
+        }
+    }
+
+    pub(super) fn of_list(error: &ServiceError) -> Self {
+        let kind = match error {
+            ServiceError::TransportSend(transport) => return Self::of(transport),
+            ServiceError::ListPaginationExceeded { .. } => ProblemKind::TooLarge,
+            _ => ProblemKind::Malformed,
+        };
+        Self::Failed(Problem::new(kind, error.to_string()))
+    }
+
+    /// rmcp's own messages are not passed on: they may quote a URL with its query string.
+    fn of(transport: &DynamicTransportError) -> Self {
+        let Some(error) = transport.error.downcast_ref::<StreamableHttpError<reqwest::Error>>()
+        else {
+            return Self::Failed(not_mcp());
+        };
+        match error {
+            StreamableHttpError::AuthRequired(required) => {
+                Self::locked(&required.www_authenticate_header)
+            }
+            StreamableHttpError::Client(error) => match error.status() {
+                Some(status) => Self::of_status(status),
+                None if error.is_decode() => Self::Failed(not_mcp()),
+                None => Self::Failed(explain("the request failed", error)),
+            },
+            StreamableHttpError::UnexpectedServerResponse(message) => {
+                let code = message.strip_prefix("HTTP ").and_then(|it| it.get(..3)?.parse().ok());
+                code.map_or_else(|| Self::Failed(not_mcp()), Self::of_status)
+            }
+            StreamableHttpError::ResponseBodyTooLarge { .. } => {
+                Self::Failed(Problem::new(ProblemKind::TooLarge, error.to_string()))
+            }
+            _ => Self::Failed(not_mcp()),
+        }
+    }
+
+    fn locked(challenge: &str) -> Self {
+        let scheme = challenge.split_whitespace().next().unwrap_or("unknown");
+        let is_oauth = challenge.contains("resource_metadata");
+        Self::Locked(auth::kind(if is_oauth { "oauth2" } else { scheme }))
+    }
+
+    fn of_status(status: StatusCode) -> Self {
+        match status.as_u16() {
+            401 => Self::Locked("unknown".into()),
+            408 | 429 | 500 | 502.. => Self::Failed(Problem::new(
+                ProblemKind::Http,
+                format!("the server answered {status}"),
+            )),
+            _ => Self::Failed(not_mcp()),
+        }
+    }
+
+    pub(super) fn into_auth(self) -> Result<SmolStr, Problem> {
+        match self {
+            Self::Locked(kind) => Ok(kind),
+            Self::Failed(problem) => Err(problem),
+        }
+    }
+}

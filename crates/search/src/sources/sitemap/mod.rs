@@ -1,0 +1,108 @@
+//! `sitemap`: the cards and OpenAPI descriptions among a site's pages.
+
+mod xml;
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use agent_locus_core::{Answer, Freshness, Problem, ProblemKind, Request, Source, SourceId};
+use agent_locus_core::{Target, async_trait, without_secrets};
+use futures_util::future::join_all;
+use url::Url;
+
+use self::xml::Links;
+use super::catalog::gather::Gathering;
+use super::catalog::manifest::Entry;
+use super::documents::{locate, target_url};
+use super::robots::Robots;
+use crate::Network;
+use crate::fetch::{Fetched, Rules};
+use crate::transport::off_thread;
+use crate::walk::Walk;
+
+const FETCH: Rules =
+    Rules { max_bytes: xml::MAX_BYTES, accept: "application/xml, */*", ..Rules::DOCUMENT };
+/// For those that `robots.txt` names, and again for those that they name.
+const MAX_SITEMAPS: usize = 16;
+const MAX_DOCUMENTS_PER_SITEMAP: usize = 64;
+
+pub(super) struct Sitemap(pub(super) Network, pub(super) Arc<Robots>);
+
+#[async_trait]
+impl Source for Sitemap {
+    fn id(&self) -> SourceId {
+        SourceId::new("sitemap")
+    }
+
+    fn is_asked_by_default(&self, _: &Target) -> bool {
+        false
+    }
+
+    fn describe(&self, target: &Target) -> String {
+        format!("the sitemaps of {target}")
+    }
+
+    async fn look_up(&self, request: &Request) -> Answer {
+        let walk = Walk::begin(&self.0, request);
+        let answer = match self.crawl(&walk).await {
+            Ok(gathering) => gathering.into_answer(&walk).await,
+            Err(problem) => Answer::failed(problem),
+        };
+        walk.finish(answer)
+    }
+}
+
+impl Sitemap {
+    async fn crawl(&self, walk: &Walk<'_>) -> Result<Gathering, Problem> {
+        let site = target_url(walk.request)?;
+        let (rules, ttl) = self.1.of(walk, &site).await.map_err(|failure| failure.problem)?;
+        let mut gathering = Gathering::new();
+        gathering.limit(ttl);
+        let permitted = |mut urls: Vec<Url>, most: usize, gathering: &mut Gathering| {
+            urls.retain(|url| rules.allow(url));
+            if urls.len() > most {
+                let message = format!("only {most} of {} links are followed", urls.len());
+                gathering.notes.push(Problem::new(ProblemKind::TooLarge, message));
+                urls.truncate(most);
+            }
+            urls
+        };
+
+        let mut sitemaps = match rules.sitemaps.is_empty() {
+            true => permitted(locate::beneath(&site, &["/sitemap.xml"]), 1, &mut gathering),
+            false => rules.sitemaps.clone(),
+        };
+        for may_be_index in [true, false] {
+            let mut listed = Vec::new();
+            for file in join_all(sitemaps.iter().map(|url| read(walk, url, &site))).await {
+                match file {
+                    Ok(File::Found(links, freshness)) => {
+                        let urls =
+                            permitted(links.documents, MAX_DOCUMENTS_PER_SITEMAP, &mut gathering);
+                        gathering.list(urls.into_iter().map(Entry::link).collect(), freshness);
+                        listed.extend(links.sitemaps.into_iter().filter(|_| may_be_index));
+                    }
+                    Ok(File::Absent(ttl)) => gathering.limit(ttl),
+                    Err(problem) => gathering.fail(problem),
+                }
+            }
+            sitemaps = permitted(listed, MAX_SITEMAPS, &mut gathering);
+        }
+        Ok(gathering)
+    }
+}
+
+enum File {
+    Found(Links, Freshness),
+    Absent(Duration),
+}
+
+async fn read(walk: &Walk<'_>, url: &Url, site: &Url) -> Result<File, Problem> {
+    let page = match walk.fetch(url, FETCH).await.map_err(|failure| failure.problem)? {
+        Fetched::Found(page) => page,
+        Fetched::Absent(ttl) => return Ok(File::Absent(ttl)),
+    };
+    let (freshness, site) = (page.freshness, site.clone());
+    let links = off_thread(move || xml::read(&page.body, &site)).await;
+    Ok(File::Found(links.map_err(|it| it.about(without_secrets(url.as_str())))?, freshness))
+}
