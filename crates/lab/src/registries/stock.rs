@@ -1,0 +1,54 @@
+//! What a registry holds.
+
+use std::collections::BTreeMap;
+
+use agent_locus_core::Timestamp;
+use serde_json::Value;
+
+use super::Listing;
+
+#[derive(Default)]
+pub(super) struct Stock {
+    /// By `{reversed domain}/{name}`, which is the MCP Registry's name for each.
+    pub(super) records: BTreeMap<String, Record>,
+    pub(super) raw_rows: Vec<Value>,
+    pub(super) referrals: Vec<String>,
+}
+
+pub(super) struct Record {
+    pub(super) listing: Listing,
+    pub(super) updated: Timestamp,
+    pub(super) is_deleted: bool,
+}
+
+impl Stock {
+    pub(super) fn record(&mut self, listing: Listing, updated: Timestamp, is_deleted: bool) {
+        let namespace: Vec<_> = listing.domain.rsplit('.').collect();
+        let key = format!("{}/{}", namespace.join("."), listing.name);
+        self.records.insert(key, Record { listing, updated, is_deleted });
+    }
+
+    pub(super) fn listings(&self) -> impl Iterator<Item = &Listing> {
+        self.records.values().filter(|record| !record.is_deleted).map(|record| &record.listing)
+    }
+
+    /// The listings that share a word with `words`, most relevant first; all, if there are no words.
+    pub(super) fn ranked(&self, words: Option<&str>) -> Vec<(usize, &Listing)> {
+        let scored = self.listings().map(|it| (words.map_or(1, |words| it.relevance(words)), it));
+        let mut ranked: Vec<_> = scored.filter(|(score, _)| *score > 0).collect();
+        ranked.sort_by_key(|(score, _)| std::cmp::Reverse(*score));
+        ranked
+    }
+
+    /// One page of the raw rows followed by `rows`, and how many there are in all.
+    pub(super) fn page(
+        &self,
+        rows: impl Iterator<Item = Value>,
+        limit: usize,
+        offset: usize,
+    ) -> (Vec<Value>, usize) {
+        let all: Vec<_> = self.raw_rows.iter().cloned().chain(rows).collect();
+        let total = all.len();
+        (all.into_iter().skip(offset).take(limit).collect(), total)
+    }
+}
