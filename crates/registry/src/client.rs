@@ -1,0 +1,168 @@
+//! Requests to registries: guarded, bounded, and obedient to rate limits.
+
+use std::error::Error;
+use std::iter::successors;
+use std::sync::Arc;
+use std::time::Duration;
+
+use agent_locus_core::{Clock, Problem, ProblemKind, Timestamp};
+use agent_locus_search::{Network, read_body};
+use bytes::Bytes;
+use hashlink::LruCache;
+use parking_lot::Mutex;
+use reqwest::header::{ACCEPT, CACHE_CONTROL, CONTENT_TYPE, RETRY_AFTER};
+use reqwest::{Response, StatusCode};
+use serde_json::Value;
+use url::{Origin, Url};
+
+use crate::json::{malformed, text};
+use crate::offload::offload;
+
+const REQUEST_TIMEOUT: Duration = Duration::from_secs(10);
+const MAX_PAGE_BYTES: usize = 8 << 20;
+const MAX_ERROR_BYTES: usize = 16 << 10;
+const UNSTATED_PAUSE: Duration = Duration::from_secs(30);
+const MAX_PAUSE: Duration = Duration::from_secs(3600);
+const MAX_PAUSED_ORIGINS: usize = 256;
+
+pub(crate) struct Client {
+    network: Network,
+    pub(crate) clock: Arc<dyn Clock>,
+    paused_until: Mutex<LruCache<Origin, Timestamp>>,
+}
+
+pub(crate) struct Reply<T> {
+    pub(crate) body: T,
+    pub(crate) may_be_stored: bool,
+}
+
+pub(crate) struct Failure {
+    pub(crate) problem: Problem,
+    /// Whether the request itself was found wrong, so that repeating it is useless.
+    pub(crate) is_bad_request: bool,
+}
+
+impl Client {
+    pub(crate) fn new(network: Network, clock: Arc<dyn Clock>) -> Self {
+        Self { network, clock, paused_until: Mutex::new(LruCache::new(MAX_PAUSED_ORIGINS)) }
+    }
+
+    /// A `GET`, or a `POST` if there is a `question`.
+    pub(crate) async fn json(
+        &self,
+        url: &Url,
+        question: Option<&Value>,
+    ) -> Result<Reply<Value>, Failure> {
+        let Reply { body, may_be_stored } = self.bytes(url, question, MAX_PAGE_BYTES).await?;
+        let parse = move || {
+            serde_json::from_str(&encoding_rs::UTF_8.decode(&body).0)
+                .map_err(|error| malformed(format!("the reply is not JSON: {error}")))
+        };
+        Ok(Reply { body: offload(parse).await?, may_be_stored })
+    }
+
+    pub(crate) async fn bytes(
+        &self,
+        url: &Url,
+        question: Option<&Value>,
+        max_bytes: usize,
+    ) -> Result<Reply<Bytes>, Failure> {
+        self.check_pause(url)?;
+        let client = self.network.http_client().await?;
+        let request = match question {
+            Some(body) => {
+                client.post(url).header(CONTENT_TYPE, "application/json").body(body.to_string())
+            }
+            None => client.get(url),
+        };
+        let request = request.header(ACCEPT, "application/json, */*;q=0.5");
+        let mut response = request.timeout(REQUEST_TIMEOUT).send().await.map_err(explain)?;
+        if !response.status().is_success() {
+            self.note_pause(url, &response);
+            return Err(refusal(response).await);
+        }
+        let mut directives =
+            response.headers().get_all(CACHE_CONTROL).iter().flat_map(|it| it.to_str());
+        let may_be_stored = !directives.any(|it| it.to_ascii_lowercase().contains("no-store"));
+        Ok(Reply { body: read_body(&mut response, max_bytes).await?, may_be_stored })
+    }
+
+    fn check_pause(&self, url: &Url) -> Result<(), Problem> {
+        let until = self.paused_until.lock().get(&url.origin()).copied().unwrap_or_default();
+        let left = until.since(self.clock.now());
+        // A longer pause than any that is granted means that the clock went back.
+        if left.is_zero() || left > MAX_PAUSE {
+            return Ok(());
+        }
+        let message = format!("it is rate-limited, and is not asked again before {until}");
+        Err(Problem::new(ProblemKind::Http, message))
+    }
+
+    fn note_pause(&self, url: &Url, response: &Response) {
+        let now = self.clock.now();
+        let stated = response.headers().get(RETRY_AFTER).and_then(|value| {
+            let value = value.to_str().ok()?.trim();
+            let until_date =
+                || Some(Timestamp::from(httpdate::parse_http_date(value).ok()?).since(now));
+            value.parse().ok().map(Duration::from_secs).or_else(until_date)
+        });
+        let is_limited = response.status() == StatusCode::TOO_MANY_REQUESTS;
+        if let Some(pause) = stated.or(is_limited.then_some(UNSTATED_PAUSE)) {
+            self.paused_until.lock().insert(url.origin(), now + pause.min(MAX_PAUSE));
+        }
+    }
+}
+
+/// The API's path beneath `base`, unless the user has written some or all of it already.
+pub(crate) fn beneath(base: &Url, path: &str) -> Url {
+    let written = base.path().trim_end_matches('/');
+    let starts = path.match_indices('/').map(|(at, _)| &path[..at]);
+    let root = starts.chain([path]).rev().find_map(|start| written.strip_suffix(start));
+    let mut url = base.clone();
+    url.set_path(&format!("{}{path}", root.unwrap_or(written)));
+    url
+}
+
+async fn refusal(mut response: Response) -> Failure {
+    let status = response.status();
+    let body = read_body(&mut response, MAX_ERROR_BYTES).await.unwrap_or_default();
+    let body: Value = serde_json::from_slice(&body).unwrap_or_default();
+    let mut message = format!("it answered {status}");
+    if let Some(detail) = ["message", "detail", "title"].iter().find_map(|name| text(&body[name])) {
+        message = format!("{message}: {detail}");
+    }
+    if matches!(status, StatusCode::UNAUTHORIZED | StatusCode::FORBIDDEN) {
+        message.push_str("; it needs a credential that it accepts");
+    }
+    Failure {
+        problem: Problem::new(ProblemKind::Http, message),
+        is_bad_request: matches!(
+            status,
+            StatusCode::BAD_REQUEST | StatusCode::UNPROCESSABLE_ENTITY
+        ),
+    }
+}
+
+/// Only the root cause says what happened; the outer errors may quote a secret query string.
+fn explain(error: reqwest::Error) -> Problem {
+    if error.is_timeout() {
+        return Problem::new(ProblemKind::Timeout, "it did not answer in time");
+    }
+    let error: &(dyn Error + 'static) = &error.without_url();
+    let root = successors(Some(error), |&error| error.source()).last().unwrap_or(error);
+    let unreachable =
+        || Problem::new(ProblemKind::Unreachable, format!("it cannot be reached: {root}"));
+    root.downcast_ref().cloned().unwrap_or_else(unreachable)
+}
+
+impl From<Problem> for Failure {
+    fn from(problem: Problem) -> Self {
+        Self { problem, is_bad_request: false }
+    }
+}
+
+impl From<Failure> for Problem {
+    fn from(failure: Failure) -> Self {
+        failure.problem
+    }
+}

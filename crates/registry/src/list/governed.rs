@@ -1,0 +1,108 @@
+//! A source under an allow-list.
+
+use std::sync::Arc;
+
+use agent_locus_core::{Agent, Answer, Finding, Freshness, Item, Listing, Problem, ProblemKind};
+use agent_locus_core::{Request, Source, SourceId, Stage, Target, async_trait};
+
+use super::entry::Entry;
+use super::{AllowList, Approvals, FRESH_FOR};
+
+pub(super) struct Governed {
+    pub(super) list: AllowList,
+    pub(super) source: Arc<dyn Source>,
+}
+
+#[async_trait]
+impl Source for Governed {
+    async fn look_up(&self, request: &Request) -> Answer {
+        let began = tokio::time::Instant::now();
+        let approvals = match self.list.approvals(request.forced).await {
+            Ok(approvals) => approvals,
+            Err(problem) => return Answer::failed(problem),
+        };
+        let entries = approvals.of(&request.target);
+        if entries.is_empty() {
+            return refusal(&request.target, &approvals);
+        }
+        let mut request = request.clone();
+        request.budget = request.budget.saturating_sub(began.elapsed());
+        let mut answer = self.source.look_up(&request).await;
+        if let Listing::Complete(ttl) = &mut answer.listing {
+            *ttl = FRESH_FOR.min(*ttl);
+        }
+        answer.items.iter_mut().for_each(|item| confine(item, entries));
+        answer
+    }
+
+    fn id(&self) -> SourceId {
+        self.source.id()
+    }
+
+    fn stage(&self) -> Stage {
+        self.source.stage()
+    }
+
+    fn handles(&self, target: &Target) -> bool {
+        self.source.handles(target)
+    }
+
+    fn is_asked_by_default(&self, target: &Target) -> bool {
+        self.source.is_asked_by_default(target)
+    }
+
+    fn owns(&self, target: &Target) -> bool {
+        self.source.owns(target)
+    }
+
+    fn describe(&self, target: &Target) -> String {
+        self.source.describe(target)
+    }
+
+    fn looks_up_names(&self) -> bool {
+        self.source.looks_up_names()
+    }
+
+    fn carries_hints(&self) -> bool {
+        self.source.carries_hints()
+    }
+
+    fn fallback_for(&self) -> Option<SourceId> {
+        self.source.fallback_for()
+    }
+}
+
+/// The listing is complete, so it withdraws every item that was known before.
+fn refusal(target: &Target, approvals: &Approvals) -> Answer {
+    let problem =
+        Problem::new(ProblemKind::Forbidden, format!("the allow-list does not approve {target}"));
+    let refused = Finding::Refused { problem, claimed: Vec::new(), ttl: FRESH_FOR };
+    let mut answer =
+        Answer::new(Listing::Complete(FRESH_FOR), vec![Item::new("allow-list", refused)]);
+    // One of the skipped entries may have been meant for this target.
+    answer.notes.extend(approvals.remarks.problems().map(|it| it.about("the allow-list")));
+    answer
+}
+
+fn confine(Item { finding, notes, .. }: &mut Item, entries: &[Entry]) {
+    let (Finding::Found(agents, freshness)
+    | Finding::Failed { partial: Some((agents, freshness)), .. }) = finding
+    else {
+        return;
+    };
+    // Stale service would outlast a revocation, or a list that can no longer be read.
+    *freshness = freshness.and(Freshness::ttl(FRESH_FOR).never_stale());
+    agents.retain_mut(|agent| admit(agent, entries).map_err(|note| notes.push(note)).is_ok());
+}
+
+fn admit(agent: &mut Agent, entries: &[Entry]) -> Result<(), Problem> {
+    let Some(entry) = entries.iter().find(|entry| entry.objection(agent).is_none()) else {
+        let objections: Vec<_> =
+            entries.iter().filter_map(|entry| entry.objection(agent)).collect();
+        let message =
+            format!("the allow-list does not approve {}: {}", agent.name, objections.join("; "));
+        return Err(Problem::new(ProblemKind::Forbidden, message));
+    };
+    agent.jurisdiction = entry.jurisdiction.clone().or(agent.jurisdiction.take());
+    Ok(())
+}

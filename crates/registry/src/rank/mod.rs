@@ -1,0 +1,59 @@
+//! One ranking over every pool of listings: BM25 by tantivy, with statistics that all pools share.
+
+mod fields;
+mod index;
+mod merge;
+mod reason;
+mod scorer;
+mod sieve;
+
+use agent_locus_core::Problem;
+pub(crate) use index::Index;
+use merge::Merger;
+use scorer::Scorer;
+pub(crate) use sieve::{Sieve, is_wanted_source};
+
+use crate::Hit;
+use crate::offload::internal;
+
+/// The listings of one registry, or those known here.
+pub(crate) struct Pool {
+    pub(crate) index: Index,
+    /// Whether a registry chose them for the query's words. They then match even without sharing one.
+    pub(crate) is_preselected: bool,
+}
+
+/// The best hits. Where pools list the same agent, the earlier pool's account of it is kept.
+pub(crate) fn rank(
+    pools: &[Pool],
+    sieve: &Sieve<'_>,
+    limit: usize,
+    problems: &mut Vec<Problem>,
+) -> Result<Vec<Hit>, Problem> {
+    let words = fields::words(sieve.query.wanted_text().unwrap_or_default());
+    let Some(scorer) = Scorer::new(pools, sieve.query, &words).map_err(internal)? else {
+        return Ok(Vec::new());
+    };
+    let mut merger = Merger::default();
+    for pool in pools {
+        // Spares make up for those that merge, or whose addresses are forbidden.
+        let best = scorer.best(pool, limit.saturating_mul(2), |listed| sieve.passes(listed));
+        for (score, listed) in best.map_err(internal)? {
+            if let Some(listed) = sieve.finish(listed, problems) {
+                merger.add(score, listed);
+            }
+        }
+    }
+    let hits = merger.best_first().take(limit).map(|group| Hit {
+        reason: reason::explain(
+            sieve.query,
+            &words,
+            &group.best_match,
+            &group.listed.agent.sources,
+        ),
+        owner: group.listed.owner_query(),
+        score: group.score,
+        agent: group.listed.agent,
+    });
+    Ok(hits.collect())
+}
