@@ -1,16 +1,17 @@
 //! Setting a [`Locus`] up.
 
 use std::collections::HashSet;
-use std::net::{IpAddr, SocketAddr};
 use std::path::PathBuf;
-use std::str::FromStr;
 use std::sync::Arc;
 use std::time::Duration;
 
 use agent_locus_cache::{Export, Hub, HubSettings, SledStore};
 use agent_locus_core::store::Store;
 use agent_locus_core::{Allowance, Clock, Source, SystemClock};
-use agent_locus_search::{NetworkSettings, Transport};
+pub use agent_locus_search::DnsServer;
+use agent_locus_search::{
+    ConfiguredAgent, Credential, NetworkSettings, Prefix, Proxy, SetupError, Transport,
+};
 
 use crate::scope::{Memory, Process, Scope};
 use crate::{Error, Locus};
@@ -101,9 +102,29 @@ impl Builder {
         Self { scope: self.scope.allow(allowance), ..self }
     }
 
+    /// Adds an agent that needs no discovery. The origins that it names are allowed for it, and not
+    /// for what publishers name. Scoped handles do not inherit it.
+    pub fn agent(self, agent: ConfiguredAgent) -> Self {
+        Self { scope: self.scope.agent(agent), ..self }
+    }
+
+    /// Uses `credential` for every request under `prefix`. Scoped handles do not inherit it.
+    pub fn credential(self, prefix: Prefix, credential: Credential) -> Self {
+        Self { scope: self.scope.credential(prefix, credential), ..self }
+    }
+
+    /// Sends every HTTP request through `proxy`. `HTTP_PROXY` and its like are never read.
+    ///
+    /// The proxy finds the hosts' addresses, so it is for the proxy to refuse a name that stands for
+    /// a private one. Schemes, IP literals and `localhost` are still checked here.
+    pub fn proxy(mut self, proxy: Proxy) -> Self {
+        self.network.proxy = Some(proxy);
+        self
+    }
+
     /// Asks this DNS server in place of the system's. Several may be given, best first.
     pub fn dns(mut self, server: impl Into<DnsServer>) -> Self {
-        self.network.dns_servers.push(server.into().0);
+        self.network.dns_servers.push(server.into());
         self
     }
 
@@ -176,6 +197,7 @@ impl Builder {
                 "it must be more than zero and at most an hour",
             ));
         }
+        self.scope.check()?;
         let (store, seed) = self.backing.open(self.store_bytes)?;
         let process = Process {
             hub: Hub::new(HubSettings { clock: self.clock, store, walk_budget: self.walk_budget }),
@@ -196,6 +218,12 @@ impl Builder {
             return Err(Error::setting("sources", format!("two are called \"{id}\"")));
         }
         Ok(Locus { tenancy, process: Arc::new(process) })
+    }
+}
+
+impl From<SetupError> for Error {
+    fn from(error: SetupError) -> Self {
+        Self::setting("setup", error)
     }
 }
 
@@ -221,38 +249,5 @@ impl Backing {
             Self::Custom(store) => store,
         };
         Ok((Some(store), Export::default()))
-    }
-}
-
-/// The address of a DNS server: `192.0.2.1`, `192.0.2.1:5353` or `[2001:db8::1]:53`.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct DnsServer(SocketAddr);
-
-impl From<SocketAddr> for DnsServer {
-    fn from(address: SocketAddr) -> Self {
-        Self(address)
-    }
-}
-
-impl From<IpAddr> for DnsServer {
-    fn from(address: IpAddr) -> Self {
-        Self(SocketAddr::new(address, 53))
-    }
-}
-
-impl FromStr for DnsServer {
-    type Err = Error;
-
-    fn from_str(text: &str) -> Result<Self, Error> {
-        let parsed = text
-            .parse::<SocketAddr>()
-            .map(Self::from)
-            .or_else(|_| text.parse::<IpAddr>().map(Self::from));
-        parsed.map_err(|_| {
-            Error::setting(
-                "DNS server",
-                format!("\"{text}\" is not an IP address, with or without a port"),
-            )
-        })
     }
 }

@@ -23,6 +23,8 @@ const VARIABLES: &[(&str, Apply)] = &[
         Ok(list::<DnsServer>(value)?.into_iter().fold(builder, Builder::dns))
     }),
     ("LOCUS_CA_FILE", |builder, file| Ok(builder.root_certificates(std::fs::read(file)?))),
+    ("LOCUS_CONFIG", |builder, file| Ok(builder.config_file(file)?)),
+    ("LOCUS_PROXY", |builder, url| Ok(builder.proxy(text(url)?.parse()?))),
     ("LOCUS_HTTPS_PORT", |builder, value| Ok(builder.https_port(number(value)?))),
     ("LOCUS_SEND_HINTS", |builder, value| Ok(builder.send_hints(switch(value)?))),
     ("LOCUS_WALK_BUDGET_MS", |builder, value| {
@@ -49,6 +51,8 @@ impl Builder {
     /// | `LOCUS_SCOPE` | [`scope`](Self::scope) |
     /// | `LOCUS_ALLOW`, `LOCUS_DNS` | [`allow`](Self::allow), [`dns`](Self::dns), for each item between commas or spaces |
     /// | `LOCUS_CA_FILE` | [`root_certificates`](Self::root_certificates) |
+    /// | `LOCUS_CONFIG` | [`config_file`](Self::config_file) |
+    /// | `LOCUS_PROXY` | [`proxy`](Self::proxy) |
     /// | `LOCUS_HTTPS_PORT` | [`https_port`](Self::https_port) |
     /// | `LOCUS_SEND_HINTS` | [`send_hints`](Self::send_hints) |
     /// | `LOCUS_WALK_BUDGET_MS` | [`walk_budget`](Self::walk_budget) |

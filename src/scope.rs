@@ -1,10 +1,13 @@
 //! Tenants: what each has to itself, and what all in a process share.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
 use agent_locus_cache::{Cache, CacheSettings, Export, Hub, View};
 use agent_locus_core::{AddressPolicy, Allowance, Digest, Source};
+use agent_locus_search::{
+    Access, ConfiguredAgent, Credential, Keyring, Prefix, configured_source, vetted_source,
+};
 use agent_locus_search::{Network, NetworkSettings, Transport, default_sources};
 use parking_lot::Mutex;
 
@@ -16,17 +19,37 @@ use crate::Error;
 pub struct Scope {
     pub(crate) name: String,
     allowances: Vec<Allowance>,
+    agents: Vec<ConfiguredAgent>,
+    keyring: Keyring,
 }
 
 impl Scope {
     /// The tenant called `name`, which may reach public HTTPS alone.
     pub fn new(name: impl Into<String>) -> Self {
-        Self { name: name.into(), allowances: Vec::new() }
+        Self {
+            name: name.into(),
+            allowances: Vec::new(),
+            agents: Vec::new(),
+            keyring: Keyring::default(),
+        }
     }
 
     /// Permits this tenant something that is not public HTTPS.
     pub fn allow(mut self, allowance: Allowance) -> Self {
         self.allowances.push(allowance);
+        self
+    }
+
+    /// Gives this tenant an agent that needs no discovery. It is allowed nothing for being configured.
+    pub fn agent(mut self, agent: ConfiguredAgent) -> Self {
+        agent.lend_credentials(&mut self.keyring);
+        self.agents.push(agent);
+        self
+    }
+
+    /// Uses `credential` for this tenant's requests under `prefix`.
+    pub fn credential(mut self, prefix: Prefix, credential: Credential) -> Self {
+        self.keyring.add(prefix, credential);
         self
     }
 
@@ -37,6 +60,26 @@ impl Scope {
 
     pub(crate) fn policy(&self) -> AddressPolicy {
         self.allowances.iter().cloned().collect()
+    }
+
+    /// The policy, widened to the origins of its agents.
+    fn operator_policy(&self) -> AddressPolicy {
+        let origins = self.agents.iter().flat_map(ConfiguredAgent::allowances);
+        self.allowances.iter().cloned().chain(origins).collect()
+    }
+
+    /// Agents are no part of a view, since their answers are never stored, but they do set two
+    /// tenancies apart.
+    fn roster(&self) -> Digest {
+        Digest::of(self.agents.iter().map(ConfiguredAgent::digest))
+    }
+
+    pub(crate) fn check(&self) -> Result<(), Error> {
+        let mut ids = HashSet::new();
+        self.agents.iter().try_for_each(|agent| match ids.insert(agent.id()) {
+            true => Ok(agent.check()?),
+            false => Err(Error::setting("agents", format!("two have the id \"{}\"", agent.id()))),
+        })
     }
 }
 
@@ -64,7 +107,7 @@ pub(crate) struct Tenancies {
     /// The one that the builder made, which does not count against the limit.
     first: Option<Arc<Tenancy>>,
     /// Each with the number of the request that last asked for it.
-    scoped: HashMap<View, (Arc<Tenancy>, u64)>,
+    scoped: HashMap<(View, Digest), (Arc<Tenancy>, u64)>,
     requests: u64,
 }
 
@@ -85,18 +128,21 @@ pub(crate) struct Process {
 
 impl Process {
     pub(crate) fn open_first(&self, scope: Scope, memory: Memory) -> Arc<Tenancy> {
-        Arc::clone(self.tenancies.lock().first.insert(self.open(scope, memory)))
+        let operator_policy = scope.operator_policy();
+        Arc::clone(self.tenancies.lock().first.insert(self.open(scope, operator_policy, memory)))
     }
 
     /// The same scope always gives the same tiers. At the limit, the one without a handle that was
     /// asked for longest ago leaves memory.
     pub(crate) fn tenancy(&self, scope: Scope) -> Result<Arc<Tenancy>, Error> {
-        let view = self.view_of(&scope);
+        scope.check()?;
+        let key = (self.view_of(&scope), scope.roster());
         let tenancies = &mut *self.tenancies.lock();
-        if let Some(first) = tenancies.first.as_ref().filter(|first| *first.cache.view() == view) {
+        let is_same = |it: &&Arc<Tenancy>| *it.cache.view() == key.0 && it.scope.roster() == key.1;
+        if let Some(first) = tenancies.first.as_ref().filter(is_same) {
             return Ok(Arc::clone(first));
         }
-        if tenancies.scoped.len() >= self.max_scopes && !tenancies.scoped.contains_key(&view) {
+        if tenancies.scoped.len() >= self.max_scopes && !tenancies.scoped.contains_key(&key) {
             let unheld =
                 tenancies.scoped.iter().filter(|(_, (tenancy, _))| Arc::strong_count(tenancy) == 1);
             let (oldest, _) = unheld
@@ -105,10 +151,10 @@ impl Process {
             tenancies.scoped.remove(&oldest.clone());
         }
         tenancies.requests += 1;
-        let (tenancy, asked) = tenancies
-            .scoped
-            .entry(view)
-            .or_insert_with(|| (self.open(scope, self.scope_memory), 0));
+        let (tenancy, asked) = tenancies.scoped.entry(key).or_insert_with(|| {
+            let policy = scope.policy();
+            (self.open(scope, policy, self.scope_memory), 0)
+        });
         *asked = tenancies.requests;
         Ok(Arc::clone(tenancy))
     }
@@ -116,7 +162,7 @@ impl Process {
     /// Only settings that differ from the defaults go in, so a setting or a built-in source that a
     /// later version adds leaves stored skills in their views.
     pub(crate) fn view_of(&self, scope: &Scope) -> View {
-        let NetworkSettings { dns_servers, root_certificates, https_port } = &self.network;
+        let NetworkSettings { dns_servers, root_certificates, https_port, proxy } = &self.network;
         let (policy, mut settings) = (scope.policy(), Vec::new());
         let mut add =
             |name: &str, value: &[u8]| settings.push(Digest::of([name.as_bytes(), value]));
@@ -129,22 +175,33 @@ impl Process {
         dns_servers.iter().for_each(|server| add("dns", server.to_string().as_bytes()));
         root_certificates.iter().for_each(|pem| add("root-certificates", pem));
         https_port.iter().for_each(|port| add("https-port", &port.to_be_bytes()));
+        proxy.iter().for_each(|proxy| add("proxy", proxy.to_string().as_bytes()));
+        scope.keyring.identity().iter().for_each(|identity| add("credentials", identity.as_ref()));
         self.sources.iter().for_each(|source| add("source", source.id().as_str().as_bytes()));
         View { scope: scope.name.as_str().into(), settings: Digest::of(settings) }
     }
 
-    fn open(&self, scope: Scope, memory: Memory) -> Arc<Tenancy> {
+    fn open(&self, scope: Scope, operator_policy: AddressPolicy, memory: Memory) -> Arc<Tenancy> {
         let (view, policy) = (self.view_of(&scope), scope.policy());
-        let network = Network::new(&self.transport, policy.clone(), self.hub.shelf(view.clone()));
+        let access = Access {
+            policy: policy.clone(),
+            operator_policy: operator_policy.clone(),
+            keyring: scope.keyring.clone(),
+        };
+        let network = Network::with_access(&self.transport, access, self.hub.shelf(view.clone()));
         let mut sources =
             if self.has_default_sources { default_sources(&network) } else { Vec::new() };
+        if !scope.agents.is_empty() {
+            sources.push(configured_source(&network, scope.agents.clone()));
+        }
         sources.extend(self.sources.iter().cloned());
+        let sources = sources.into_iter().map(|source| vetted_source(&network, source)).collect();
 
         let (seed, Memory { warm_bytes, hot_bytes }) = (self.seed.lock().take_view(&view), memory);
         let cache = self.hub.open(CacheSettings {
             view,
             sources,
-            operator_policy: policy.clone(),
+            operator_policy,
             policy,
             sends_hints: self.sends_hints,
             warm_bytes,

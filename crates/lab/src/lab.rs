@@ -17,7 +17,7 @@ use crate::{
 pub struct Lab {
     dns: Arc<Dns>,
     web: Arc<Web>,
-    tls: Arc<Tls>,
+    pub(crate) tls: Arc<Tls>,
     ports: Ports,
     servers: tokio::sync::Mutex<Option<Servers>>,
     pub(crate) roster: Mutex<Roster>,

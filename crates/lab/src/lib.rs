@@ -27,6 +27,7 @@
 //! | Set records, break or watch DNS, act as a caching or hint-aware resolver | [`Lab::dns`] |
 //! | Serve documents, break or watch HTTP | [`Lab::web`] |
 //! | Put two events in a chosen order without sleeping | [`Hold`] |
+//! | Go through a proxy, encrypted DNS or mutual TLS | [`Lab::open_proxy`] and its neighbours |
 //! | Stage an outage | [`Lab::stop`] and [`Lab::restart`] |
 //!
 //! The lab signs no zones and has no wildcard records.
@@ -34,6 +35,7 @@
 mod control;
 mod dns;
 mod error;
+mod front;
 mod lab;
 pub mod mcp;
 mod publish;
@@ -44,6 +46,7 @@ mod web;
 pub use control::Hold;
 pub use dns::{Dns, DnsFault, DnsQuery, HintMode, Record, RecordType, Svcb, Transport};
 pub use error::Error;
+pub use front::Front;
 pub use lab::Lab;
 pub use publish::{DnsAidAgent, OldEndpoint};
 pub use web::{HttpFault, HttpRequest, Response, Web};

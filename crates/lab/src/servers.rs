@@ -82,7 +82,7 @@ impl Drop for Servers {
     }
 }
 
-fn listen(port: u16) -> io::Result<TcpListener> {
+pub(crate) fn listen(port: u16) -> io::Result<TcpListener> {
     let socket = TcpSocket::new_v4()?;
     // A restart must not wait for the closed connections to time out.
     socket.set_reuseaddr(cfg!(unix))?;

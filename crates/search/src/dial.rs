@@ -5,20 +5,22 @@ use std::net::SocketAddr;
 use std::sync::Arc;
 use std::time::Duration;
 
-use agent_locus_core::{Endpoint, Problem, ProblemKind, without_secrets};
+use agent_locus_core::{Digest, Endpoint, Problem, ProblemKind, without_secrets};
 use hashlink::LruCache;
+use http::HeaderMap;
 use parking_lot::Mutex;
 use reqwest::dns::{Addrs, Name, Resolve, Resolving};
 use reqwest::redirect::{Action, Attempt, Policy};
-use reqwest::{Client, ClientBuilder, Method, RequestBuilder, StatusCode};
+use reqwest::{Client, Method, RequestBuilder, StatusCode};
 use rustls::ClientConfig;
 use tower::layer::layer_fn;
 use tower::{BoxError, service_fn};
 use url::{Origin, Url};
 
 use crate::Network;
+use crate::access::{Grant, Unlocked};
 use crate::fetch::client_builder;
-use crate::network::Tenant;
+use crate::network::{Reach, Tenant};
 use crate::transport::internal;
 
 /// It covers the look-up too, which takes five seconds to give up on a silent server.
@@ -31,12 +33,12 @@ pub(crate) async fn checked_addrs(
     tenant: &Tenant,
     endpoint: &Endpoint,
 ) -> Result<Vec<SocketAddr>, Problem> {
-    let url = checked_url(tenant, endpoint)?;
-    tenant.permitted(&url, &tenant.addresses.or_last_good(&url).await?)
+    let url = checked_url(tenant, Reach::Configured, endpoint)?;
+    tenant.permitted(Reach::Configured, &url, &tenant.addresses.or_last_good(&url).await?)
 }
 
-fn checked_url(tenant: &Tenant, endpoint: &Endpoint) -> Result<Url, Problem> {
-    tenant.policy.check_endpoint(endpoint)?;
+fn checked_url(tenant: &Tenant, reach: Reach, endpoint: &Endpoint) -> Result<Url, Problem> {
+    tenant.policy(reach).check_endpoint(endpoint)?;
     endpoint.parsed().filter(|_| !endpoint.is_local()).ok_or_else(|| {
         Problem::new(ProblemKind::Forbidden, "a local locator cannot be dialled")
             .about(without_secrets(&endpoint.url))
@@ -44,7 +46,16 @@ fn checked_url(tenant: &Tenant, endpoint: &Endpoint) -> Result<Url, Problem> {
 }
 
 /// A connection pool for each origin in recent use.
-pub(crate) struct Pools(Mutex<LruCache<Origin, Client>>);
+pub(crate) struct Pools(Mutex<LruCache<Pool, Client>>);
+
+#[derive(Clone, PartialEq, Eq, Hash)]
+struct Pool {
+    origin: Origin,
+    reach: Reach,
+    grant: Grant,
+    /// Of the headers that its client adds, which change when a secret is rotated.
+    secrets: Digest,
+}
 
 impl Default for Pools {
     fn default() -> Self {
@@ -55,7 +66,12 @@ impl Default for Pools {
 impl Pools {
     /// A host may have moved to another address while its old server goes on answering.
     pub(crate) fn discard(&self, url: &Url) {
-        self.0.lock().remove(&url.origin());
+        let origin = url.origin();
+        let mut pools = self.0.lock();
+        let stale = pools.iter().map(|(pool, _)| pool).filter(|pool| pool.origin == origin);
+        for pool in stale.cloned().collect::<Vec<_>>() {
+            pools.remove(&pool);
+        }
     }
 }
 
@@ -63,14 +79,16 @@ impl Pools {
 ///
 /// Each URL is checked, and each connection goes to an address that was checked: while DNS is down,
 /// the last good one. A request that is refused fails as one that could not connect. After a
-/// rediscovery, the agent's origin gets new connections. No proxy is used.
+/// rediscovery, the agent's origin gets new connections. Each request carries the credentials that
+/// cover its URL.
 ///
-/// Only a 307 or 308 within the origin is followed, since any other redirect can come after the
+/// Only a 307 or 308 within the origin and its credentials is followed, since any other redirect can come after the
 /// server has acted.
 #[derive(Clone)]
 pub struct HttpClient {
     network: Network,
     tls: Arc<ClientConfig>,
+    secrets: Arc<Unlocked>,
     /// Dials nothing, for the rare request that has no client of its own to fail with.
     closed: Client,
 }
@@ -78,8 +96,9 @@ pub struct HttpClient {
 impl HttpClient {
     pub(crate) async fn new(network: Network) -> Result<Self, Problem> {
         let tls = Arc::clone(network.tenant.transport.tls.config().await?);
-        let closed = refusing(client_builder(&tls), internal("no client could be built"))?;
-        Ok(Self { network, tls, closed })
+        let closed = refusing(&tls, internal("no client could be built"))?;
+        let secrets = Arc::new(network.tenant.keyring.unlock_all().await);
+        Ok(Self { network, tls, secrets, closed })
     }
 
     /// Begins a `GET`.
@@ -94,31 +113,55 @@ impl HttpClient {
 
     /// Begins a request.
     pub fn request(&self, method: Method, url: impl AsRef<str>) -> RequestBuilder {
-        let client =
-            self.for_origin(&url).or_else(|refusal| refusing(client_builder(&self.tls), refusal));
+        let client = self.for_origin(&url).or_else(|refusal| refusing(&self.tls, refusal));
         client.as_ref().unwrap_or(&self.closed).request(method, url.as_ref())
     }
 
-    /// The reqwest client for the origin of `url`, for a library that wants one. Use it for that
-    /// origin alone, and ask again for each call.
+    /// The reqwest client for `url`, for a library that wants one. It adds the credentials for that
+    /// URL to whatever it sends, so use it for no other, and ask again for each call.
     pub fn for_origin(&self, url: impl AsRef<str>) -> Result<Client, Problem> {
         let tenant = &self.network.tenant;
-        let url = checked_url(tenant, &Endpoint::new(url.as_ref()))?;
-        let mut pools = self.network.pools.0.lock();
-        if let Some(client) = pools.get(&url.origin()) {
-            return Ok(client.clone());
-        }
-        let client = client_builder(&self.tls)
-            .https_only(url.scheme() != "http")
-            .dns_resolver(CheckedResolver { tenant: Arc::clone(tenant), url: url.clone() })
-            .redirect(Policy::custom(repeat_within_origin))
-            .connect_timeout(CONNECT_TIMEOUT)
-            .pool_max_idle_per_host(MAX_IDLE_PER_ORIGIN)
-            .build()
-            .map_err(internal)?;
-        pools.insert(url.origin(), client.clone());
-        Ok(client)
+        let url = checked_url(tenant, Reach::Configured, &Endpoint::new(url.as_ref()))?;
+        let headers = self.secrets.headers(&tenant.keyring.grant(&url))?;
+        pooled_client(&self.network, Reach::Configured, &url, headers, &self.tls)
     }
+}
+
+/// The client for `url`, which adds `headers` to each request.
+pub(crate) fn pooled_client(
+    network: &Network,
+    reach: Reach,
+    url: &Url,
+    headers: HeaderMap,
+    tls: &ClientConfig,
+) -> Result<Client, Problem> {
+    let (tenant, grant) = (Arc::clone(&network.tenant), network.tenant.keyring.grant(url));
+    let secrets = Digest::of(headers.values());
+    let pool = Pool { origin: url.origin(), reach, grant: grant.clone(), secrets };
+    let mut pools = network.pools.0.lock();
+    if let Some(client) = pools.get(&pool) {
+        return Ok(client.clone());
+    }
+    let mut builder = tenant.client_builder(&grant, tls)?;
+    if tenant.transport.proxy.is_none() {
+        let resolver = CheckedResolver { tenant: Arc::clone(&tenant), reach, url: url.clone() };
+        builder = builder.dns_resolver(resolver);
+    }
+    let client = builder
+        .https_only(url.scheme() != "http")
+        .default_headers(headers)
+        .redirect(Policy::custom(move |attempt| {
+            match tenant.keyring.grant(attempt.url()) == grant {
+                true => repeat_within_origin(attempt),
+                false => attempt.stop(),
+            }
+        }))
+        .connect_timeout(CONNECT_TIMEOUT)
+        .pool_max_idle_per_host(MAX_IDLE_PER_ORIGIN)
+        .build()
+        .map_err(internal)?;
+    pools.insert(pool, client.clone());
+    Ok(client)
 }
 
 /// The body of `response`, which is refused as soon as it is longer than `max_bytes`.
@@ -136,9 +179,12 @@ impl fmt::Debug for HttpClient {
 }
 
 /// A client whose every connection fails with `refusal`, which is the only way to fail a request in advance.
-fn refusing(builder: ClientBuilder, refusal: Problem) -> Result<Client, Problem> {
+fn refusing(tls: &ClientConfig, refusal: Problem) -> Result<Client, Problem> {
     let refuse = move |_| std::future::ready(Err(BoxError::from(refusal.clone())));
-    builder.connector_layer(layer_fn(move |_| service_fn(refuse.clone()))).build().map_err(internal)
+    client_builder(tls.clone(), None)
+        .connector_layer(layer_fn(move |_| service_fn(refuse.clone())))
+        .build()
+        .map_err(internal)
 }
 
 /// Any other redirect is handed to the caller as the response.
@@ -154,12 +200,13 @@ fn repeat_within_origin(attempt: Attempt<'_>) -> Action {
 
 struct CheckedResolver {
     tenant: Arc<Tenant>,
+    reach: Reach,
     url: Url,
 }
 
 impl Resolve for CheckedResolver {
     fn resolve(&self, host: Name) -> Resolving {
-        let (tenant, url) = (Arc::clone(&self.tenant), self.url.clone());
+        let (tenant, reach, url) = (Arc::clone(&self.tenant), self.reach, self.url.clone());
         Box::pin(async move {
             if url.host_str() != Some(host.as_str()) {
                 return Err(Problem::new(
@@ -168,7 +215,8 @@ impl Resolve for CheckedResolver {
                 )
                 .into());
             }
-            let permitted = tenant.permitted(&url, &tenant.addresses.or_last_good(&url).await?)?;
+            let permitted =
+                tenant.permitted(reach, &url, &tenant.addresses.or_last_good(&url).await?)?;
             Ok(Box::new(permitted.into_iter()) as Addrs)
         })
     }

@@ -22,19 +22,26 @@
 //! # }
 //! ```
 
+mod access;
+mod configured;
 mod dial;
 mod dns;
 mod fetch;
 mod inspect;
 mod memo;
 mod network;
+mod proxy;
 mod quota;
 mod sources;
 mod transport;
 mod walk;
 
+pub use access::{Credential, Keyring, Prefix, Secret};
+pub use configured::{ConfiguredAgent, configured_source, vetted_source};
 pub use dial::{HttpClient, read_body};
+pub use dns::DnsServer;
 pub use inspect::inspect;
-pub use network::Network;
+pub use network::{Access, Network};
+pub use proxy::Proxy;
 pub use sources::{Inspection, default_sources};
 pub use transport::{NetworkSettings, SetupError, Transport};

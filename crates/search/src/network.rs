@@ -1,18 +1,39 @@
 //! One tenant's guarded way out.
 
 use std::fmt;
-use std::net::{IpAddr, SocketAddr};
+use std::net::{IpAddr, Ipv4Addr, SocketAddr};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
 use agent_locus_core::store::Shelf;
 use agent_locus_core::{AddressPolicy, Endpoint, Problem};
+use rustls::ClientConfig;
 use url::Url;
 
+use crate::access::Grant;
 use crate::dial::{self, Pools};
 use crate::dns::{Addresses, Resolver};
+use crate::fetch::{Courtesy, Flights, client_builder};
 use crate::quota::Share;
-use crate::{HttpClient, Transport};
+use crate::{HttpClient, Keyring, Transport};
+
+/// Where a tenant may go, and as whom.
+#[derive(Clone, Debug, Default)]
+pub struct Access {
+    /// For whatever publishers name.
+    pub policy: AddressPolicy,
+    /// For configured agents, and for callers' own requests.
+    pub operator_policy: AddressPolicy,
+    /// Its credentials.
+    pub keyring: Keyring,
+}
+
+/// Who chose a URL, and so which policy it is under.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub(crate) enum Reach {
+    Published,
+    Configured,
+}
 
 /// A [`Transport`] under one tenant's address policy and share of the limits. Clones are the same
 /// network.
@@ -25,13 +46,23 @@ pub struct Network {
 impl Network {
     /// A network that goes only where `policy` permits, and keeps last good addresses on `shelf`.
     pub fn new(transport: &Transport, policy: AddressPolicy, shelf: Arc<dyn Shelf>) -> Self {
+        let access = Access { operator_policy: policy.clone(), policy, ..Access::default() };
+        Self::with_access(transport, access, shelf)
+    }
+
+    /// A network with credentials, or with a wider policy for configured agents.
+    pub fn with_access(transport: &Transport, access: Access, shelf: Arc<dyn Shelf>) -> Self {
         static TENANTS: AtomicU64 = AtomicU64::new(0);
         let resolver =
             Arc::new(Resolver::new(transport.servers.clone(), transport.dns_sockets.share()));
         let tenant = Tenant {
             id: TENANTS.fetch_add(1, Ordering::Relaxed),
             transport: transport.clone(),
-            policy,
+            policy: access.policy,
+            operator_policy: access.operator_policy,
+            keyring: access.keyring,
+            courtesy: Courtesy::default(),
+            flights: Flights::default(),
             addresses: Addresses::new(resolver.clone(), shelf),
             resolver,
             busy_origins: transport.busy_origins.share(),
@@ -49,8 +80,32 @@ impl Network {
 
     /// A client for calling agents, which finds and checks addresses as
     /// [`checked_addrs`](Self::checked_addrs) does. All of one network's clients share their connections.
+    ///
+    /// It holds the secrets as they are now, so ask for one for each call.
     pub async fn http_client(&self) -> Result<HttpClient, Problem> {
         HttpClient::new(self.clone()).await
+    }
+
+    /// A client for `url` alone, which someone other than the operator has named: it is under the
+    /// publishers' policy, and adds the credentials for that URL.
+    pub async fn published_client(&self, url: &Url) -> Result<reqwest::Client, Problem> {
+        self.client_for(Reach::Published, url).await
+    }
+
+    /// Whether a request for `url` carries a credential whose replies have to stay out of the store.
+    pub fn has_credentials_for(&self, url: &Url) -> bool {
+        self.tenant.keyring.is_private(&self.tenant.keyring.grant(url))
+    }
+
+    pub(crate) async fn client_for(
+        &self,
+        reach: Reach,
+        url: &Url,
+    ) -> Result<reqwest::Client, Problem> {
+        let tenant = &self.tenant;
+        tenant.policy(reach).check_url(url)?;
+        let headers = tenant.keyring.headers(&tenant.keyring.grant(url)).await?;
+        dial::pooled_client(self, reach, url, headers, tenant.transport.tls.config().await?)
     }
 }
 
@@ -64,7 +119,11 @@ impl fmt::Debug for Network {
 pub(crate) struct Tenant {
     pub(crate) id: u64,
     pub(crate) transport: Transport,
-    pub(crate) policy: AddressPolicy,
+    policy: AddressPolicy,
+    operator_policy: AddressPolicy,
+    pub(crate) keyring: Keyring,
+    pub(crate) courtesy: Courtesy,
+    pub(crate) flights: Flights,
     pub(crate) resolver: Arc<Resolver>,
     pub(crate) addresses: Addresses,
     pub(crate) busy_origins: Share,
@@ -72,14 +131,48 @@ pub(crate) struct Tenant {
 }
 
 impl Tenant {
+    pub(crate) fn policy(&self, reach: Reach) -> &AddressPolicy {
+        match reach {
+            Reach::Published => &self.policy,
+            Reach::Configured => &self.operator_policy,
+        }
+    }
+
+    /// Whether it has credentials, or may reach more for configured agents than for others.
+    pub(crate) fn is_privileged(&self) -> bool {
+        self.operator_policy != self.policy || self.keyring.identity().is_some()
+    }
+
+    /// Whether `url` may be at a private address only because a configured agent is at its origin.
+    pub(crate) fn is_reserved(&self, url: &Url) -> bool {
+        // No allowed range can be meant for this address, so only a name lets it pass.
+        let is_named =
+            |it: &AddressPolicy| it.check_address(url, Ipv4Addr::BROADCAST.into()).is_ok();
+        is_named(&self.operator_policy) && !is_named(&self.policy)
+    }
+
+    /// The start of a client that goes through any proxy, and has the TLS credentials of `grant`.
+    pub(crate) fn client_builder(
+        &self,
+        grant: &Grant,
+        common: &ClientConfig,
+    ) -> Result<reqwest::ClientBuilder, Problem> {
+        Ok(client_builder(self.keyring.tls(grant, common)?, self.transport.proxy.as_ref()))
+    }
+
     /// Those addresses of the host of `url` that the policy permits, with the port to dial;
     /// or the first refusal, if it permits none.
-    pub(crate) fn permitted(&self, url: &Url, all: &[IpAddr]) -> Result<Vec<SocketAddr>, Problem> {
+    pub(crate) fn permitted(
+        &self,
+        reach: Reach,
+        url: &Url,
+        all: &[IpAddr],
+    ) -> Result<Vec<SocketAddr>, Problem> {
         let port = match url.port_or_known_default() {
             Some(443) | None => self.transport.https_port.unwrap_or(443),
             Some(port) => port,
         };
-        let check = |address| self.policy.check_address(url, address);
+        let check = |address| self.policy(reach).check_address(url, address);
         let passed = all.iter().filter(|&&it| check(it).is_ok());
         let passed: Vec<_> = passed.map(|&it| SocketAddr::new(it, port)).collect();
         if let ([], [first, ..]) = (passed.as_slice(), all) {

@@ -1,7 +1,6 @@
 //! What a process shares among its tenants.
 
 use std::fmt;
-use std::net::SocketAddr;
 use std::sync::Arc;
 
 use agent_locus_core::{Problem, ProblemKind};
@@ -9,6 +8,7 @@ use agent_locus_core::{Problem, ProblemKind};
 use crate::dns::Servers;
 use crate::fetch::{Origins, Tls};
 use crate::quota::Quota;
+use crate::{DnsServer, Proxy};
 
 // With the few idle origins, and at most four connections to any, these keep a process within
 // 1,024 file descriptors.
@@ -20,20 +20,41 @@ const MAX_HTTP_REQUESTS: usize = 256;
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct NetworkSettings {
     /// The recursive DNS servers, in order of preference. Empty means the system's.
-    pub dns_servers: Vec<SocketAddr>,
+    pub dns_servers: Vec<DnsServer>,
     /// PEM files of roots to trust beside the system's, which `SSL_CERT_FILE` can name.
     pub root_certificates: Vec<Vec<u8>>,
     /// The port to dial wherever a URL means 443, for test servers.
     pub https_port: Option<u16>,
+    /// The proxy that carries every HTTP request, and finds the addresses of their hosts.
+    pub proxy: Option<Proxy>,
 }
 
-/// Why [`NetworkSettings`] cannot be used.
+/// Why a setting cannot be used.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 #[non_exhaustive]
 pub enum SetupError {
     /// An entry of [`NetworkSettings::root_certificates`] is not a PEM file of certificates.
     #[error("a root certificate cannot be used: {0}")]
     RootCertificate(String),
+    /// The text is not a [`DnsServer`].
+    #[error(
+        "\"{0}\" is not an IP address, with or without a port, nor tls://ADDRESS[:PORT][#NAME] or https://HOST/PATH"
+    )]
+    DnsServer(String),
+    /// The text, which may hold a password, is not a [`Proxy`].
+    #[error("a proxy is written as http://[USER:PASSWORD@]HOST:PORT, or the same with https")]
+    Proxy,
+    /// A credential, its secret or its prefix is at fault.
+    #[error("{0}")]
+    Credential(String),
+    /// A configured agent is at fault.
+    #[error("agent \"{id}\": {reason}")]
+    Agent {
+        /// Its id, as it was written.
+        id: String,
+        /// What is wrong with it.
+        reason: String,
+    },
 }
 
 /// The DNS client, TLS configuration and limits of a process. Clones are the same transport.
@@ -46,20 +67,23 @@ pub struct Transport {
     pub(crate) busy_origins: Quota,
     pub(crate) http_requests: Quota,
     pub(crate) https_port: Option<u16>,
+    pub(crate) proxy: Option<Proxy>,
 }
 
 impl Transport {
     /// Checks the settings. It needs no runtime and reads nothing: the system's DNS settings and
     /// roots are loaded when they are first wanted.
     pub fn new(settings: NetworkSettings) -> Result<Self, SetupError> {
+        let tls = Arc::new(Tls::new(&settings.root_certificates)?);
         Ok(Self {
-            servers: Arc::new(Servers::new(settings.dns_servers)),
-            tls: Arc::new(Tls::new(&settings.root_certificates)?),
+            servers: Arc::new(Servers::new(settings.dns_servers, &tls, settings.proxy.as_ref())),
+            tls,
             origins: Arc::default(),
             dns_sockets: Quota::new(MAX_DNS_SOCKETS),
             busy_origins: Quota::new(MAX_BUSY_ORIGINS),
             http_requests: Quota::new(MAX_HTTP_REQUESTS),
             https_port: settings.https_port,
+            proxy: settings.proxy,
         })
     }
 }

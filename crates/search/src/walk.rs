@@ -1,5 +1,7 @@
 //! One source's look at one target: the only way that a source reaches the network.
 
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 use agent_locus_core::{Agent, Answer, Document, Echo, Finding, Problem, ProblemKind};
@@ -12,11 +14,12 @@ use tokio::time::{Instant, timeout_at};
 use url::Url;
 
 use crate::Network;
-use crate::dial::Pools;
 use crate::dns::{Lookup, Reply, Txt, WireHint};
-use crate::fetch::{self, ByteBudget, Failure, Fetched, Get, Rules};
+use crate::fetch::{self, ByteBudget, Failure, Fetched, Flight, Flights, Get, Rules};
 use crate::memo::Memo;
-use crate::network::Tenant;
+use crate::network::{Reach, Tenant};
+
+mod calls;
 
 /// Fewer than a tenant's sockets, so that one large and silent domain holds up no other.
 const MAX_QUESTIONS: usize = 128;
@@ -29,7 +32,8 @@ const MAX_BUDGET: Duration = Duration::from_secs(3600);
 pub(crate) struct Walk<'a> {
     pub(crate) request: &'a Request,
     tenant: &'a Tenant,
-    pools: &'a Pools,
+    network: &'a Network,
+    reach: Reach,
     questions: Semaphore,
     deadline: Instant,
     /// When a forced walk began. It trusts no address from before then.
@@ -37,22 +41,36 @@ pub(crate) struct Walk<'a> {
     hint: Result<Option<WireHint>, Problem>,
     echo: Mutex<Option<Echo>>,
     pages: Memo<(Url, Rules), Result<Fetched, Failure>>,
+    /// Held to the end, so that other sources' walks can share them until then.
+    flights: Mutex<Vec<Arc<Flight>>>,
+    /// Until it has read a record or a document, a walk can only be guessing at URLs.
+    has_leads: AtomicBool,
+    /// Whether a call of its own, as against a flight, has carried a credential.
+    is_private: AtomicBool,
     bytes: ByteBudget,
 }
 
 impl<'a> Walk<'a> {
     pub(crate) fn begin(network: &'a Network, request: &'a Request) -> Self {
+        Self::with_reach(network, request, Reach::Published)
+    }
+
+    pub(crate) fn with_reach(network: &'a Network, request: &'a Request, reach: Reach) -> Self {
         let now = Instant::now();
         Self {
             request,
             tenant: &network.tenant,
-            pools: &network.pools,
+            network,
+            reach,
             questions: Semaphore::new(MAX_QUESTIONS),
             deadline: now + request.budget.min(MAX_BUDGET),
             forced_at: request.forced.then_some(now),
             hint: request.hint.as_ref().map(WireHint::new).transpose(),
             echo: Mutex::default(),
             pages: Memo::default(),
+            flights: Mutex::default(),
+            has_leads: AtomicBool::new(reach == Reach::Configured),
+            is_private: AtomicBool::new(false),
             bytes: ByteBudget::new(MAX_BYTES_HELD),
         }
     }
@@ -63,12 +81,19 @@ impl<'a> Walk<'a> {
             let agents = answer.items.iter().flat_map(|item| callable(&item.finding));
             for url in agents.flat_map(|agent| &agent.endpoints).filter_map(|it| it.parsed()) {
                 self.tenant.addresses.forget_before(&url, forced_at);
-                self.pools.discard(&url);
+                self.network.pools.discard(&url);
             }
         }
+        answer.is_private |= self.is_private();
         answer.notes.extend(self.hint.err());
         answer.echo = self.echo.into_inner();
         answer
+    }
+
+    /// Whether it has sent a credential whose replies may not be stored.
+    pub(crate) fn is_private(&self) -> bool {
+        self.is_private.load(Ordering::Relaxed)
+            || self.flights.lock().iter().any(|it| it.is_private.load(Ordering::Relaxed))
     }
 
     /// Starts loading the TLS roots, so that they are there when DNS has answered.
@@ -110,6 +135,7 @@ impl<'a> Walk<'a> {
         let hint = self.hint.as_ref().ok().and_then(Option::as_ref);
         let _turn = self.questions.acquire().await;
         let reply = self.tenant.resolver.ask(name, record_type, hint, Some(self.deadline)).await?;
+        self.has_leads.fetch_or(matches!(reply.lookup, Lookup::Found(_)), Ordering::Relaxed);
         if let Some(echo) = &reply.echo {
             // Of several echoes the widest is reported, whichever came first.
             let rank = |it: &Echo| (it.applied_selectors.len(), it.applied_selectors.clone());
@@ -121,13 +147,13 @@ impl<'a> Walk<'a> {
 
     /// The document at `url`, which is fetched once however often it is asked for.
     pub(crate) async fn fetch(&self, url: &Url, rules: Rules) -> Result<Fetched, Failure> {
-        let get = self.get(url, rules, self.previous(url), self.request.forced);
+        let get = self.get(url, rules, Some(&self.tenant.flights));
         self.pages.once((url.clone(), rules), Box::pin(get)).await
     }
 
     /// The document at `url` as its origin has it now: unconditionally, and past every cache.
     pub(crate) async fn fetch_afresh(&self, url: &Url, rules: Rules) -> Result<Fetched, Failure> {
-        Box::pin(self.get(url, rules, None, true)).await
+        Box::pin(self.get(url, rules, None)).await
     }
 
     /// What `url` served for the previous answer.
@@ -135,33 +161,43 @@ impl<'a> Walk<'a> {
         self.request.previous.get(&self.document_url(url))
     }
 
-    /// A URL target's query string is a secret. That of a published URL is part of its name.
+    /// The query string of a target or a configured URL is secret; a published one is not.
     fn document_url(&self, url: &Url) -> String {
         match self.request.target {
-            Target::Domain(_) => url.to_string(),
+            Target::Domain(_) if self.reach == Reach::Published => url.to_string(),
             _ => without_secrets(url.as_str()),
         }
     }
 
+    /// With no `flights` to join, it is made afresh.
     async fn get(
         &self,
         url: &Url,
         rules: Rules,
-        previous: Option<&Document>,
-        past_caches: bool,
+        flights: Option<&Flights>,
     ) -> Result<Fetched, Failure> {
+        let past_caches = self.request.forced || flights.is_none();
         let get = Get {
             url,
             document_url: self.document_url(url),
             rules,
-            previous,
+            previous: flights.and(self.previous(url)),
             past_caches,
-            addresses_since: self.forced_at,
+            is_guess: !past_caches && !self.has_leads.load(Ordering::Relaxed),
+            forced_at: self.forced_at,
+            now: self.request.now,
+            reach: self.reach,
             bytes: &self.bytes,
         };
+        let flight = flights.map_or_else(|| Flight::new(get.now), |flights| flights.join(&get));
+        self.flights.lock().push(Arc::clone(&flight));
+        let fetch = || fetch::get(self.tenant, &get, &flight.is_private);
+
         let (started, shown) = (Instant::now(), without_secrets(url.as_str()));
-        let fetched = timeout_at(self.deadline, fetch::get(self.tenant, &get)).await;
+        let fetched = timeout_at(self.deadline, flight.result.get_or_init(fetch)).await.cloned();
         let fetched = fetched.unwrap_or_else(|_| Err(out_of_time().about(&shown).into()));
+        let is_lead = matches!(fetched, Ok(Fetched::Found(_))) && url.path() != "/robots.txt";
+        self.has_leads.fetch_or(is_lead, Ordering::Relaxed);
         let elapsed_ms = started.elapsed().as_millis();
         match &fetched {
             Ok(fetched) => tracing::debug!(elapsed_ms, "GET {}: {fetched}", printable(&shown)),

@@ -11,10 +11,10 @@ use rcgen::{
     KeyPair, KeyUsagePurpose,
 };
 use rustls::{
-    ServerConfig,
+    RootCertStore, ServerConfig,
     crypto::aws_lc_rs,
     pki_types::PrivatePkcs8KeyDer,
-    server::{ClientHello, ResolvesServerCert},
+    server::{ClientHello, ResolvesServerCert, WebPkiClientVerifier, danger::ClientCertVerifier},
     sign::{CertifiedKey, SigningKey},
 };
 use tokio_rustls::TlsAcceptor;
@@ -28,28 +28,41 @@ const UNNAMED_HOST: &str = "127.0.0.1";
 
 pub(crate) struct Tls {
     ca_pem: String,
+    authority: Arc<Authority>,
     either_version: TlsAcceptor,
     http1_only: TlsAcceptor,
 }
 
 impl Tls {
     pub(crate) fn new() -> Result<Self, Error> {
-        let authority = Authority::new()?;
-        let ca_pem = authority.issuer.pem();
-        let config = ServerConfig::builder_with_provider(aws_lc_rs::default_provider().into())
-            .with_safe_default_protocol_versions()?
-            .with_no_client_auth()
-            .with_cert_resolver(Arc::new(authority));
-        let offering = |protocols: &[&str]| {
-            let mut config = config.clone();
-            config.alpn_protocols = protocols.iter().map(|id| id.as_bytes().to_vec()).collect();
-            TlsAcceptor::from(Arc::new(config))
-        };
+        let authority = Arc::new(Authority::new()?);
+        let config = server_config(&authority, WebPkiClientVerifier::no_client_auth())?;
         Ok(Self {
-            ca_pem,
-            either_version: offering(&["h2", "http/1.1"]),
-            http1_only: offering(&["http/1.1"]),
+            ca_pem: authority.issuer.pem(),
+            authority,
+            either_version: offering(&config, &["h2", "http/1.1"]),
+            http1_only: offering(&config, &["http/1.1"]),
         })
+    }
+
+    pub(crate) fn offering(&self, protocols: &[&str]) -> TlsAcceptor {
+        offering(self.either_version.config(), protocols)
+    }
+
+    /// Accepts only clients that the lab's authority vouches for.
+    pub(crate) fn mutual(&self) -> Result<TlsAcceptor, Error> {
+        let mut roots = RootCertStore::empty();
+        roots.add(self.authority.issuer.der().clone())?;
+        let provider = aws_lc_rs::default_provider().into();
+        let clients = WebPkiClientVerifier::builder_with_provider(roots.into(), provider).build();
+        let config = server_config(&self.authority, clients.map_err(std::io::Error::other)?)?;
+        Ok(offering(&config, &["h2", "http/1.1"]))
+    }
+
+    pub(crate) fn client_identity(&self, name: &str) -> Result<String, Error> {
+        let (mut leaf, key) = (params(name, Vec::new())?, KeyPair::generate()?);
+        leaf.extended_key_usages = vec![ExtendedKeyUsagePurpose::ClientAuth];
+        Ok(leaf.signed_by(&key, &self.authority.issuer)?.pem() + &key.serialize_pem())
     }
 
     pub(crate) fn ca_pem(&self) -> &str {
@@ -59,6 +72,22 @@ impl Tls {
     pub(super) fn acceptor(&self, http1_only: bool) -> &TlsAcceptor {
         if http1_only { &self.http1_only } else { &self.either_version }
     }
+}
+
+fn server_config(
+    authority: &Arc<Authority>,
+    clients: Arc<dyn ClientCertVerifier>,
+) -> Result<ServerConfig, Error> {
+    Ok(ServerConfig::builder_with_provider(aws_lc_rs::default_provider().into())
+        .with_safe_default_protocol_versions()?
+        .with_client_cert_verifier(clients)
+        .with_cert_resolver(authority.clone()))
+}
+
+fn offering(config: &ServerConfig, protocols: &[&str]) -> TlsAcceptor {
+    let mut config = config.clone();
+    config.alpn_protocols = protocols.iter().map(|id| id.as_bytes().to_vec()).collect();
+    TlsAcceptor::from(Arc::new(config))
 }
 
 struct Authority {

@@ -1,4 +1,4 @@
-//! One question put to one server: over UDP, then over TCP if the reply did not fit.
+//! One question put to one server: over TLS or HTTPS, or over UDP and then TCP if need be.
 
 use std::io;
 use std::net::{Ipv4Addr, Ipv6Addr, SocketAddr};
@@ -7,11 +7,12 @@ use std::time::Duration;
 use agent_locus_core::{Problem, ProblemKind};
 use hickory_resolver::proto::op::{Edns, Header, Message, MessageType, Query};
 use hickory_resolver::proto::serialize::binary::{BinDecodable, BinDecoder};
-use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::{TcpStream, UdpSocket};
 use tokio::time::timeout;
 
-use super::WireHint;
+use super::channel::{Channel, over_stream};
+use super::server::Kind;
+use super::{DnsServer, WireHint};
 use crate::transport::internal;
 
 const TIME_PER_TRY: Duration = Duration::from_secs(2);
@@ -22,15 +23,25 @@ const UDP_PAYLOAD: u16 = 1232;
 const RECEIVE_BUFFER: usize = 4096;
 
 pub(super) async fn exchange(
-    server: SocketAddr,
+    channel: &Channel,
     query: &Query,
     hint: Option<&WireHint>,
 ) -> Result<Message, Problem> {
-    let question = Question::new(query, hint)?;
-    let mut reply = one_try(server, question.over_udp(server)).await?;
-    if reply.is_truncated {
-        reply = one_try(server, question.over_tcp(server)).await?;
-    }
+    let (question, server) = (Question::new(query, hint)?, &channel.server);
+    let reply = match &server.0 {
+        Kind::Plain(address) => match one_try(server, question.over_udp(*address)).await? {
+            reply if reply.is_truncated => one_try(server, question.over_tcp(*address)).await?,
+            reply => reply,
+        },
+        Kind::Tls(address, name) => {
+            let asking = Box::pin(channel.over_tls(*address, name, &question.bytes));
+            one_try(server, async { question.accept(asking.await?) }).await?
+        }
+        Kind::Https(url) => {
+            let asking = Box::pin(channel.over_https(url, &question.bytes));
+            one_try(server, async { question.accept(asking.await?) }).await?
+        }
+    };
     if reply.is_truncated {
         return Err(Problem::new(ProblemKind::TooLarge, "the records do not fit a DNS message"));
     }
@@ -40,7 +51,7 @@ pub(super) async fn exchange(
 }
 
 async fn one_try(
-    server: SocketAddr,
+    server: &DnsServer,
     attempt: impl Future<Output = io::Result<RawReply>>,
 ) -> Result<RawReply, Problem> {
     timeout(TIME_PER_TRY, attempt)
@@ -101,11 +112,10 @@ impl Question {
     }
 
     async fn over_tcp(&self, server: SocketAddr) -> io::Result<RawReply> {
-        let length = u16::try_from(self.bytes.len()).map_err(io::Error::other)?;
-        let mut stream = TcpStream::connect(server).await?;
-        stream.write_all(&[&length.to_be_bytes(), self.bytes.as_slice()].concat()).await?;
-        let mut bytes = vec![0; stream.read_u16().await?.into()];
-        stream.read_exact(&mut bytes).await?;
+        self.accept(over_stream(&mut TcpStream::connect(server).await?, &self.bytes).await?)
+    }
+
+    fn accept(&self, bytes: Vec<u8>) -> io::Result<RawReply> {
         self.recognise(bytes).ok_or_else(|| io::Error::other("it answered another question"))
     }
 

@@ -5,11 +5,13 @@
 //! socket for each retransmission, and waits out a reply that it cannot parse as if none had come.
 
 mod addresses;
+mod channel;
 mod exchange;
 mod hint;
 mod last_good;
 mod lookup;
 mod resolver;
+mod server;
 mod servers;
 mod system;
 
@@ -17,4 +19,5 @@ pub(crate) use addresses::Addresses;
 pub(crate) use hint::WireHint;
 pub(crate) use lookup::{Lookup, Records, Txt, spelling};
 pub(crate) use resolver::{Reply, Resolver};
+pub use server::DnsServer;
 pub(crate) use servers::Servers;

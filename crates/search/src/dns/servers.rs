@@ -1,7 +1,7 @@
 //! The servers that are asked, and failover between them.
 
 use std::collections::VecDeque;
-use std::net::SocketAddr;
+use std::sync::Arc;
 use std::time::Duration;
 
 use agent_locus_core::{Problem, ProblemKind};
@@ -12,8 +12,11 @@ use parking_lot::Mutex;
 use tokio::sync::OnceCell;
 use tokio::time::{Instant, timeout_at};
 
+use super::channel::Channel;
 use super::exchange::exchange;
-use super::{WireHint, system};
+use super::{DnsServer, WireHint, system};
+use crate::Proxy;
+use crate::fetch::Tls;
 use crate::transport::off_thread;
 
 const TIME_IN_ALL: Duration = Duration::from_secs(5);
@@ -21,17 +24,19 @@ const TIME_IN_ALL: Duration = Duration::from_secs(5);
 const STAND_IN_FOR: Duration = Duration::from_secs(30);
 
 pub(crate) struct Servers {
-    addresses: OnceCell<Vec<SocketAddr>>,
+    channels: OnceCell<Vec<Channel>>,
+    tls: Arc<Tls>,
     hosts: OnceCell<Hosts>,
-    /// The server that answered when an earlier one was silent, and until when it is asked first.
-    stand_in: Mutex<Option<(SocketAddr, Instant)>>,
+    /// The rank of the server that answered for a silent one, and until when it is asked first.
+    stand_in: Mutex<Option<(usize, Instant)>>,
 }
 
 impl Servers {
-    /// With no addresses, the system's are used.
-    pub(crate) fn new(addresses: Vec<SocketAddr>) -> Self {
+    /// With no servers, the system's are used.
+    pub(crate) fn new(servers: Vec<DnsServer>, tls: &Arc<Tls>, proxy: Option<&Proxy>) -> Self {
         Self {
-            addresses: OnceCell::new_with((!addresses.is_empty()).then_some(addresses)),
+            channels: OnceCell::new_with((!servers.is_empty()).then(|| open(servers, tls, proxy))),
+            tls: tls.clone(),
             hosts: OnceCell::new(),
             stand_in: Mutex::default(),
         }
@@ -53,37 +58,43 @@ impl Servers {
         let deadline = Instant::now() + TIME_IN_ALL;
         let mut problem = Problem::new(ProblemKind::Timeout, "no DNS server answered");
         let mut first_silent = None;
-        while let Some(server) = queue.pop_front() {
-            let Ok(reply) = timeout_at(deadline, exchange(server, query, hint)).await else {
+        while let Some((rank, channel)) = queue.pop_front() {
+            let Ok(reply) = timeout_at(deadline, exchange(channel, query, hint)).await else {
                 break;
             };
-            problem = match reply.and_then(|reply| conclusive(server, reply)) {
+            problem = match reply.and_then(|reply| conclusive(&channel.server, reply)) {
                 Ok(reply) => {
-                    if first_silent.is_some_and(|silent| silent != server) {
-                        *self.stand_in.lock() = Some((server, Instant::now() + STAND_IN_FOR));
+                    if first_silent.is_some_and(|silent| silent != rank) {
+                        *self.stand_in.lock() = Some((rank, Instant::now() + STAND_IN_FOR));
                     }
                     return Ok(reply);
                 }
                 Err(problem) => problem,
             };
             if problem.kind == ProblemKind::Timeout {
-                first_silent.get_or_insert(server);
-                queue.push_back(server);
+                first_silent.get_or_insert(rank);
+                queue.push_back((rank, channel));
             }
         }
         Err(problem)
     }
 
-    async fn in_order(&self) -> Result<VecDeque<SocketAddr>, Problem> {
-        let mut all = self.addresses.get_or_try_init(|| off_thread(system::servers)).await?.clone();
+    async fn in_order(&self) -> Result<VecDeque<(usize, &Channel)>, Problem> {
+        let system = || async { Ok(open(off_thread(system::servers).await?, &self.tls, None)) };
+        let channels: Result<_, Problem> = self.channels.get_or_try_init(system).await;
+        let mut all: Vec<_> = channels?.iter().enumerate().collect();
         if let Some((stand_in, _)) = self.stand_in.lock().filter(|it| Instant::now() < it.1) {
-            all.sort_by_key(|&server| server != stand_in);
+            all.sort_by_key(|&(rank, _)| rank != stand_in);
         }
         Ok(all.into())
     }
 }
 
-fn conclusive(server: SocketAddr, reply: Message) -> Result<Message, Problem> {
+fn open(servers: Vec<DnsServer>, tls: &Arc<Tls>, proxy: Option<&Proxy>) -> Vec<Channel> {
+    servers.into_iter().map(|server| Channel::new(server, tls.clone(), proxy.cloned())).collect()
+}
+
+fn conclusive(server: &DnsServer, reply: Message) -> Result<Message, Problem> {
     let names = |wanted| reply.authorities.iter().any(|record| record.record_type() == wanted);
     let is_referral = reply.answers.is_empty() && names(RecordType::NS) && !names(RecordType::SOA);
     let fault = match reply.response_code {

@@ -1,14 +1,14 @@
 //! The system's own DNS settings. Everything here blocks.
 
 use std::io;
-use std::net::{IpAddr, SocketAddr};
+use std::net::IpAddr;
 
 use agent_locus_core::{Problem, ProblemKind};
 use hickory_resolver::Hosts;
 
-const DNS_PORT: u16 = 53;
+use super::DnsServer;
 
-pub(super) fn servers() -> Result<Vec<SocketAddr>, Problem> {
+pub(super) fn servers() -> Result<Vec<DnsServer>, Problem> {
     let unusable = |cause: &str| {
         Problem::new(ProblemKind::Dns, cause).about("the system's DNS settings cannot be used")
     };
@@ -16,7 +16,7 @@ pub(super) fn servers() -> Result<Vec<SocketAddr>, Problem> {
     if addresses.is_empty() {
         return Err(unusable("they name no server"));
     }
-    Ok(addresses.into_iter().map(|address| SocketAddr::new(address, DNS_PORT)).collect())
+    Ok(addresses.into_iter().map(DnsServer::from).collect())
 }
 
 /// hickory's own reader gives up on a bad search domain, which is of no use to us anyway.

@@ -14,7 +14,7 @@ pub(crate) struct Failure {
 }
 
 impl Failure {
-    pub(super) fn status(status: StatusCode, remark: &str) -> Self {
+    pub(crate) fn status(status: StatusCode, remark: &str) -> Self {
         let message = format!("the server answered {status}{remark}");
         Self { problem: Problem::new(ProblemKind::Http, message), status: Some(status) }
     }
@@ -36,13 +36,13 @@ impl From<Problem> for Failure {
 }
 
 /// The outer errors say only that a request failed, and may quote a URL with its query string.
-pub(super) fn explain(what_failed: &str, error: &(dyn Error + 'static)) -> Problem {
+pub(crate) fn explain(what_failed: &str, error: &(dyn Error + 'static)) -> Problem {
     let root = root_cause(error);
     root.downcast_ref()
         .cloned()
         .unwrap_or_else(|| Problem::new(ProblemKind::Unreachable, format!("{what_failed}: {root}")))
 }
 
-pub(super) fn root_cause<'e>(error: &'e (dyn Error + 'static)) -> &'e (dyn Error + 'static) {
+pub(crate) fn root_cause<'e>(error: &'e (dyn Error + 'static)) -> &'e (dyn Error + 'static) {
     successors(Some(error), |&error| error.source()).last().unwrap_or(error)
 }

@@ -1,8 +1,10 @@
 //! One GET, with the address policy applied to every hop.
 
+use std::net::SocketAddr;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
-use agent_locus_core::{Document, Freshness, Problem, ProblemKind, without_secrets};
+use agent_locus_core::{Document, Freshness, Problem, ProblemKind, Timestamp, without_secrets};
 use bytes::Bytes;
 use futures_util::future::join;
 use http::header::{
@@ -13,12 +15,12 @@ use http::{HeaderMap, HeaderName, HeaderValue, StatusCode};
 use tokio::time::{Instant, timeout};
 use url::Url;
 
+use super::courtesy::NOT_FOUND_FOR;
 use super::origins::{Origin, Route};
 use super::{ByteBudget, Failure, Fetched, Page, Rules, body, freshness};
 use crate::dns::Lookup;
-use crate::network::Tenant;
+use crate::network::{Reach, Tenant};
 
-const NOT_FOUND_FOR: Duration = Duration::from_secs(3600);
 const MAX_VALIDATOR_BYTES: usize = 256;
 const MAX_SKIPPED_BODY_BYTES: u64 = 16 << 10;
 const UNLIMITED: Freshness = Freshness::ttl(Duration::MAX);
@@ -31,8 +33,12 @@ pub(crate) struct Get<'a> {
     /// What the URL served before, to ask whether that has changed.
     pub(crate) previous: Option<&'a Document>,
     pub(crate) past_caches: bool,
-    /// The earliest moment from which a cached address will do.
-    pub(crate) addresses_since: Option<Instant>,
+    /// Whether nothing has named the URL, so that a recent 404 there still stands.
+    pub(crate) is_guess: bool,
+    /// When a forced walk began. Nothing that was learned before then will do.
+    pub(crate) forced_at: Option<Instant>,
+    pub(crate) now: Timestamp,
+    pub(crate) reach: Reach,
     pub(crate) bytes: &'a ByteBudget,
 }
 
@@ -43,9 +49,14 @@ struct Hop {
     body: Bytes,
 }
 
-pub(crate) async fn get(tenant: &Tenant, get: &Get<'_>) -> Result<Fetched, Failure> {
+/// Sets `is_private` as soon as a credential makes it so, whatever comes of the request.
+pub(crate) async fn get(
+    tenant: &Tenant,
+    get: &Get<'_>,
+    is_private: &AtomicBool,
+) -> Result<Fetched, Failure> {
     let shown = without_secrets(get.url.as_str());
-    get.follow(tenant).await.map_err(|mut failure| {
+    get.follow(tenant, is_private).await.map_err(|mut failure| {
         // The policy's refusals name their URL themselves.
         if !failure.problem.message.starts_with(&format!("{shown}: ")) {
             failure.problem = failure.problem.about(shown);
@@ -55,25 +66,33 @@ pub(crate) async fn get(tenant: &Tenant, get: &Get<'_>) -> Result<Fetched, Failu
 }
 
 impl Get<'_> {
-    async fn follow(&self, tenant: &Tenant) -> Result<Fetched, Failure> {
+    async fn follow(&self, tenant: &Tenant, is_private: &AtomicBool) -> Result<Fetched, Failure> {
         let (mut url, mut redirects, mut by_redirects) = (self.url.clone(), 0, UNLIMITED);
         loop {
             // Validators mean nothing at another URL, and nothing without the bytes to reuse.
             let previous = self.previous.filter(|it| redirects == 0 && it.body.is_some());
-            tenant.policy.check_url(&url)?;
-            let (lookup, tls) = join(
-                tenant.addresses.of(&url, self.addresses_since),
-                tenant.transport.tls.config(),
-            )
-            .await;
-            let addresses = match lookup? {
-                Lookup::Found(found) => tenant.permitted(&url, &found.data)?,
-                Lookup::Absent { ttl, .. } => return Ok(Fetched::Absent(ttl)),
+            tenant.policy(self.reach).check_url(&url)?;
+            // Chosen anew for each hop, so that no redirect takes a credential along.
+            let grant = tenant.keyring.grant(&url);
+            is_private.fetch_or(tenant.keyring.is_private(&grant), Ordering::Relaxed);
+            if self.is_guess
+                && let Some(left) = tenant.courtesy.missing_for(&url, self.now)
+            {
+                return Ok(Fetched::Absent(left));
+            }
+            let (addresses, tls) =
+                join(self.addresses(tenant, &url), tenant.transport.tls.config()).await;
+            let addresses = match addresses? {
+                Ok(addresses) => addresses,
+                Err(absent) => return Ok(absent),
             };
-            let route = Route { tenant: tenant.id, origin: url.origin(), addresses };
-            let origin = tenant.transport.origins.get(&route, tls?)?;
-            let hop = self.hop(tenant, &origin, &url, previous).await.inspect_err(|problem| {
-                if problem.kind == ProblemKind::Timeout {
+            let mut headers = self.headers(previous);
+            headers.extend(tenant.keyring.headers(&grant).await?);
+            let route = Route { tenant: tenant.id, origin: url.origin(), addresses, grant };
+            let builder = || tenant.client_builder(&route.grant, tls?);
+            let origin = tenant.transport.origins.get(&route, builder)?;
+            let hop = self.hop(tenant, &origin, &url, &headers).await.inspect_err(|failure| {
+                if failure.problem.kind == ProblemKind::Timeout {
                     tenant.transport.origins.discard(&route);
                 }
             })?;
@@ -96,19 +115,37 @@ impl Get<'_> {
         }
     }
 
+    /// Where the host of `url` may be dialled, or else its absence.
+    async fn addresses(
+        &self,
+        tenant: &Tenant,
+        url: &Url,
+    ) -> Result<Result<Vec<SocketAddr>, Fetched>, Problem> {
+        if tenant.transport.proxy.is_some() {
+            return Ok(Ok(Vec::new()));
+        }
+        Ok(match tenant.addresses.of(url, self.forced_at).await? {
+            Lookup::Found(found) => Ok(tenant.permitted(self.reach, url, &found.data)?),
+            Lookup::Absent { ttl, .. } => Err(Fetched::Absent(ttl)),
+        })
+    }
+
     async fn hop(
         &self,
         tenant: &Tenant,
         origin: &Origin,
         url: &Url,
-        previous: Option<&Document>,
-    ) -> Result<Hop, Problem> {
+        headers: &HeaderMap,
+    ) -> Result<Hop, Failure> {
         // In this order, a queue at one slow origin takes nothing from the others.
         let _turn = origin.turn(&tenant.busy_origins).await?;
         let _request = tenant.http_requests.acquire().await?;
+        // Only now, since the pause may have been asked for while this request was waiting.
+        tenant.courtesy.check_pause(url, self.now)?;
         let exchange = async {
-            let mut response = origin.send(url, &self.headers(previous)).await?;
+            let mut response = origin.send(url, headers).await?;
             let (status, headers) = (response.status(), response.headers().clone());
+            tenant.courtesy.hear(url, status, &headers, self.now);
             let is_short = response.content_length().is_some_and(|it| it <= MAX_SKIPPED_BODY_BYTES);
             let mut body = Bytes::new();
             if status.is_success() {
@@ -127,7 +164,7 @@ impl Get<'_> {
 
     fn headers(&self, previous: Option<&Document>) -> HeaderMap {
         let wanted = [
-            (ACCEPT, Some("application/json, */*;q=0.5")),
+            (ACCEPT, Some(self.rules.accept)),
             (CACHE_CONTROL, self.past_caches.then_some("no-cache")),
             (IF_NONE_MATCH, previous.and_then(|it| it.etag.as_deref())),
             (IF_MODIFIED_SINCE, previous.and_then(|it| it.last_modified.as_deref())),

@@ -2,7 +2,9 @@
 
 mod body;
 mod connector;
+mod courtesy;
 mod failure;
+mod flights;
 mod freshness;
 mod get;
 mod origins;
@@ -14,25 +16,34 @@ use std::time::Duration;
 use agent_locus_core::{Document, Freshness};
 pub(crate) use body::{ByteBudget, read};
 use bytes::Bytes;
-pub(crate) use failure::Failure;
+pub(crate) use courtesy::Courtesy;
+pub(crate) use failure::{Failure, explain, root_cause};
+pub(crate) use flights::{Flight, Flights};
 pub(crate) use get::{Get, get};
 pub(crate) use origins::Origins;
-pub(crate) use tls::{Tls, client_builder};
+pub(crate) use tls::{Tls, client_builder, provider, roots_in};
 use url::Url;
 
 /// The limits on one fetch.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) struct Rules {
+    /// Of the body as decoded.
     pub(crate) max_bytes: usize,
     pub(crate) max_redirects: usize,
     /// For each hop, from when its turn comes.
     pub(crate) timeout: Duration,
+    /// The `Accept` header.
+    pub(crate) accept: &'static str,
 }
 
 impl Rules {
     /// For cards and descriptors.
-    pub(crate) const DOCUMENT: Self =
-        Self { max_bytes: 1 << 20, max_redirects: 3, timeout: Duration::from_secs(8) };
+    pub(crate) const DOCUMENT: Self = Self {
+        max_bytes: 1 << 20,
+        max_redirects: 3,
+        timeout: Duration::from_secs(8),
+        accept: "application/json, */*;q=0.5",
+    };
 }
 
 /// A document, or its definite absence. A failure is neither.

@@ -15,6 +15,7 @@ use url::{Host, Url};
 
 use super::connector::{CalledOff, Gate, Gated, HTTP1_TURNS};
 use super::failure::{explain, root_cause};
+use crate::access::Grant;
 use crate::quota::{Permit, Share};
 use crate::transport::internal;
 
@@ -27,7 +28,9 @@ const IDLE_TIMEOUT: Duration = Duration::from_secs(30);
 pub(super) struct Route {
     pub(super) tenant: u64,
     pub(super) origin: url::Origin,
+    /// None through a proxy.
     pub(super) addresses: Vec<SocketAddr>,
+    pub(super) grant: Grant,
 }
 
 pub(crate) struct Origins(Mutex<LruCache<Route, Arc<Origin>>>);
@@ -43,13 +46,13 @@ impl Origins {
     pub(super) fn get(
         &self,
         route: &Route,
-        tls: &rustls::ClientConfig,
+        builder: impl FnOnce() -> Result<reqwest::ClientBuilder, Problem>,
     ) -> Result<Arc<Origin>, Problem> {
         let mut origins = self.0.lock();
         if let Some(origin) = origins.get(route) {
             return Ok(origin.clone());
         }
-        let origin = Arc::new(Origin::new(route, super::client_builder(tls))?);
+        let origin = Arc::new(Origin::new(route, builder()?)?);
         origins.insert(route.clone(), origin.clone());
         Ok(origin)
     }
@@ -72,7 +75,7 @@ pub(super) struct Origin {
 impl Origin {
     fn new(route: &Route, builder: reqwest::ClientBuilder) -> Result<Self, Problem> {
         let (builder, literal_port) = match &route.origin {
-            url::Origin::Tuple(_, Host::Domain(host), _) => {
+            url::Origin::Tuple(_, Host::Domain(host), _) if !route.addresses.is_empty() => {
                 (builder.resolve_to_addrs(host, &route.addresses), None)
             }
             _ => (builder, route.addresses.first().map(SocketAddr::port)),

@@ -4,13 +4,14 @@ use std::fmt::Display;
 use std::sync::{Arc, Once};
 
 use agent_locus_core::Problem;
+use rustls::crypto::CryptoProvider;
 use rustls::pki_types::CertificateDer;
 use rustls::pki_types::pem::PemObject;
 use rustls::{ClientConfig, RootCertStore};
 use tokio::sync::OnceCell;
 
-use crate::SetupError;
 use crate::transport::{internal, off_thread};
+use crate::{Proxy, SetupError};
 
 const USER_AGENT: &str = concat!("agent-locus/", env!("CARGO_PKG_VERSION"));
 
@@ -24,13 +25,7 @@ impl Tls {
     pub(crate) fn new(pem_files: &[Vec<u8>]) -> Result<Self, SetupError> {
         let mut extra_roots = RootCertStore::empty();
         for pem in pem_files {
-            let known = extra_roots.len();
-            for certificate in CertificateDer::pem_slice_iter(pem) {
-                extra_roots.add(certificate.map_err(unusable)?).map_err(unusable)?;
-            }
-            if extra_roots.len() == known {
-                return Err(unusable("it holds no PEM certificate"));
-            }
+            extra_roots.roots.extend(roots_in(pem)?.roots);
         }
         Ok(Self { extra_roots, config: OnceCell::new(), preloading: Once::new() })
     }
@@ -52,12 +47,31 @@ impl Tls {
     }
 }
 
-/// What all our clients have in common. A proxy would resolve names out of the policy's sight.
-pub(crate) fn client_builder(config: &ClientConfig) -> reqwest::ClientBuilder {
-    reqwest::Client::builder()
-        .tls_backend_preconfigured(config.clone())
-        .no_proxy()
-        .user_agent(USER_AGENT)
+/// What all our clients have in common. The environment's proxy is ignored, since a proxy resolves
+/// names out of the policy's sight.
+pub(crate) fn client_builder(
+    config: ClientConfig,
+    proxy: Option<&Proxy>,
+) -> reqwest::ClientBuilder {
+    let builder =
+        reqwest::Client::builder().tls_backend_preconfigured(config).user_agent(USER_AGENT);
+    match proxy {
+        Some(proxy) => builder.proxy(*proxy.route.clone()),
+        None => builder.no_proxy(),
+    }
+}
+
+pub(crate) fn provider() -> Arc<CryptoProvider> {
+    Arc::new(rustls::crypto::aws_lc_rs::default_provider())
+}
+
+/// The certificates in `pem`: at least one.
+pub(crate) fn roots_in(pem: &[u8]) -> Result<RootCertStore, SetupError> {
+    let mut roots = RootCertStore::empty();
+    for certificate in CertificateDer::pem_slice_iter(pem) {
+        roots.add(certificate.map_err(unusable)?).map_err(unusable)?;
+    }
+    if roots.is_empty() { Err(unusable("it holds no PEM certificate")) } else { Ok(roots) }
 }
 
 /// A system with no roots can still use DNS and plain HTTP, so that is no error.
@@ -67,8 +81,7 @@ fn load(mut roots: RootCertStore) -> Result<ClientConfig, Problem> {
     if roots.is_empty() {
         tracing::warn!(errors = ?system.errors, "no root certificates: HTTPS will not be trusted");
     }
-    let provider = Arc::new(rustls::crypto::aws_lc_rs::default_provider());
-    let mut config = ClientConfig::builder_with_provider(provider)
+    let mut config = ClientConfig::builder_with_provider(provider())
         .with_safe_default_protocol_versions()
         .map_err(internal)?
         .with_root_certificates(roots)

@@ -1,0 +1,128 @@
+//! One tenant's credentials.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use agent_locus_core::{Digest, Problem};
+use futures_util::future::join_all;
+use http::{HeaderMap, HeaderName, HeaderValue};
+use rustls::ClientConfig;
+use rustls::client::{Resumption, WebPkiServerVerifier};
+use rustls::sign::SingleCertAndKey;
+use url::Url;
+
+use super::credential::Kind;
+use super::{Credential, Prefix};
+use crate::fetch::provider;
+use crate::transport::internal;
+
+/// Credentials, each for the URLs under its prefix.
+///
+/// A request gets all that cover it. Where two would fill the same place, as two tokens would, the
+/// narrower prefix wins, and then the later one.
+#[derive(Clone, Debug, Default)]
+pub struct Keyring(Vec<(Prefix, Credential)>);
+
+/// The credentials for one URL, by their places in a keyring. Requests under different grants
+/// never share a connection.
+#[derive(Clone, Default, PartialEq, Eq, Hash)]
+pub(crate) struct Grant(Vec<usize>);
+
+/// Secrets as they were at one moment, by their places in a keyring.
+pub(crate) struct Unlocked(HashMap<usize, Result<(HeaderName, HeaderValue), Problem>>);
+
+impl Keyring {
+    /// Uses `credential` for the URLs under `prefix`.
+    pub fn add(&mut self, prefix: Prefix, credential: Credential) {
+        self.0.push((prefix, credential));
+    }
+
+    /// A digest of who is presented where, or `None` if there are no credentials.
+    pub fn identity(&self) -> Option<Digest> {
+        let each = self.0.iter().map(|(prefix, credential)| {
+            Digest::of([prefix.to_string().as_bytes(), credential.identity().as_ref()])
+        });
+        (!self.0.is_empty()).then(|| Digest::of(each))
+    }
+
+    pub(crate) fn grant(&self, url: &Url) -> Grant {
+        let mut covering: Vec<_> =
+            self.0.iter().enumerate().filter(|(_, (prefix, _))| prefix.covers(url)).collect();
+        covering.sort_by_key(|(place, (prefix, _))| (prefix.length(), *place));
+        let mut grant = Grant::default();
+        for (place, (_, credential)) in covering.into_iter().rev() {
+            if !self.within(&grant).any(|chosen| chosen.rivals(credential)) {
+                grant.0.push(place);
+            }
+        }
+        grant
+    }
+
+    /// Whether a server learns who is asking.
+    pub(crate) fn authenticates(&self, grant: &Grant) -> bool {
+        self.presented(grant).next().is_some()
+    }
+
+    /// Whether a server's reply has to stay out of the store.
+    pub(crate) fn is_private(&self, grant: &Grant) -> bool {
+        self.presented(grant).any(|credential| !credential.is_storable)
+    }
+
+    pub(crate) async fn headers(&self, grant: &Grant) -> Result<HeaderMap, Problem> {
+        self.unlock(grant).await.headers(grant)
+    }
+
+    pub(crate) async fn unlock_all(&self) -> Unlocked {
+        self.unlock(&Grant((0..self.0.len()).collect())).await
+    }
+
+    /// `common`, with the grant's client certificate and roots.
+    pub(crate) fn tls(
+        &self,
+        grant: &Grant,
+        common: &ClientConfig,
+    ) -> Result<ClientConfig, Problem> {
+        let mut config = common.clone();
+        for credential in self.within(grant) {
+            match &credential.kind {
+                Kind::Header(_) => continue,
+                Kind::Certificate(certified) => {
+                    config.client_auth_cert_resolver =
+                        Arc::new(SingleCertAndKey::from(certified.clone()));
+                }
+                Kind::Authority(roots) => {
+                    let verifier =
+                        WebPkiServerVerifier::builder_with_provider(roots.clone(), provider());
+                    config
+                        .dangerous()
+                        .set_certificate_verifier(verifier.build().map_err(internal)?);
+                }
+            }
+            // A resumed session would carry on under the identity and trust that began it.
+            config.resumption = Resumption::disabled();
+        }
+        Ok(config)
+    }
+
+    async fn unlock(&self, grant: &Grant) -> Unlocked {
+        let headers = grant.0.iter().zip(self.within(grant)).filter_map(|(&place, credential)| {
+            let Kind::Header(header) = &credential.kind else { return None };
+            Some(async move { (place, header.value().await.map(|it| (header.name.clone(), it))) })
+        });
+        Unlocked(join_all(headers.collect::<Vec<_>>()).await.into_iter().collect())
+    }
+
+    fn within(&self, grant: &Grant) -> impl Iterator<Item = &Credential> {
+        grant.0.iter().filter_map(|&place| Some(&self.0.get(place)?.1))
+    }
+
+    fn presented(&self, grant: &Grant) -> impl Iterator<Item = &Credential> {
+        self.within(grant).filter(|credential| !matches!(credential.kind, Kind::Authority(_)))
+    }
+}
+
+impl Unlocked {
+    pub(crate) fn headers(&self, grant: &Grant) -> Result<HeaderMap, Problem> {
+        grant.0.iter().filter_map(|place| self.0.get(place).cloned()).collect()
+    }
+}

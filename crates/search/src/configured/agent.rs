@@ -1,0 +1,209 @@
+//! An agent as the operator describes it.
+
+use std::fmt;
+
+use agent_locus_core::{AddressPolicy, Agent, Allowance, Digest, Document, Domain, Endpoint};
+use agent_locus_core::{Problem, ProblemKind, Protocol, Target, without_secrets};
+use bytes::Bytes;
+use smol_str::SmolStr;
+use url::Url;
+
+use super::card_in;
+use crate::sources::a2a::card;
+use crate::{Credential, Keyring, Prefix, SetupError};
+
+/// An agent that is known without discovery. Its id is a target, which no DNS server ever hears.
+///
+/// ```
+/// use agent_locus_search::{ConfiguredAgent, Credential, Secret};
+///
+/// let ledger = ConfiguredAgent::at("ledger", "https://10.0.1.42/.well-known/agent-card.json")?
+///     .target("corp.example".parse()?)
+///     .credential(Credential::bearer(Secret::file("/run/secrets/ledger")));
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
+#[derive(Clone)]
+#[must_use]
+pub struct ConfiguredAgent {
+    id: Domain,
+    pub(super) card: Card,
+    target: Option<Domain>,
+    endpoint: Option<String>,
+    protocol: Option<Protocol>,
+    realm: Option<SmolStr>,
+    jurisdiction: Option<SmolStr>,
+    credentials: Vec<Credential>,
+}
+
+#[derive(Clone)]
+pub(super) enum Card {
+    Inline(Bytes),
+    At(Url),
+}
+
+impl ConfiguredAgent {
+    /// The agent that `card` describes: an A2A card in JSON, or just a `name`, an `endpoint` and a
+    /// list of `capabilities`. The `id` is written like a domain name.
+    pub fn inline(id: &str, card: impl ToString) -> Result<Self, SetupError> {
+        Self::new(id, Card::Inline(card.to_string().into()))
+    }
+
+    /// The agent whose card is served at exactly `card_url`. The `id` is written like a domain name.
+    pub fn at(id: &str, card_url: &str) -> Result<Self, SetupError> {
+        let url = Url::parse(card_url).ok().filter(|url| matches!(url.scheme(), "https" | "http"));
+        let not_a_url = || invalid(id, "its card's address is not an https or http URL");
+        Self::new(id, Card::At(url.ok_or_else(not_a_url)?))
+    }
+
+    /// Lists it for `domain` as well, ahead of what is published there.
+    pub fn target(self, domain: Domain) -> Self {
+        Self { target: Some(domain), ..self }
+    }
+
+    /// Calls it at `url`, whatever its card says.
+    pub fn endpoint(self, url: impl Into<String>) -> Self {
+        Self { endpoint: Some(url.into()), ..self }
+    }
+
+    /// Says what it speaks, if that is not A2A.
+    pub fn protocol(self, protocol: Protocol) -> Self {
+        Self { protocol: Some(protocol), ..self }
+    }
+
+    /// Puts it in a realm, such as `prod`.
+    pub fn realm(self, realm: &str) -> Self {
+        Self { realm: Some(realm.into()), ..self }
+    }
+
+    /// Gives it a region tag, such as `eu`.
+    pub fn jurisdiction(self, jurisdiction: &str) -> Self {
+        Self { jurisdiction: Some(jurisdiction.into()), ..self }
+    }
+
+    /// Uses `credential` at the endpoints that are configured here, and around its card's URL.
+    /// A fetched card cannot send it anywhere else.
+    pub fn credential(mut self, credential: Credential) -> Self {
+        self.credentials.push(credential);
+        self
+    }
+
+    /// Its name as a target.
+    pub fn id(&self) -> &Domain {
+        &self.id
+    }
+
+    /// Finds what is wrong with it, as far as that can be told without the network.
+    pub fn check(&self) -> Result<(), SetupError> {
+        let policy: AddressPolicy = self.allowances().collect();
+        let usable = || {
+            if let Card::At(url) = &self.card {
+                policy.check_url(url)?;
+            }
+            self.endpoints()?.iter().try_for_each(|endpoint| policy.check_endpoint(endpoint))
+        };
+        usable().map_err(|problem| invalid(self.id.as_str(), &problem.message))
+    }
+
+    /// The origins that the configuration itself names. Those in a fetched card are not among them.
+    pub fn allowances(&self) -> impl Iterator<Item = Allowance> {
+        self.urls().filter_map(|url| Allowance::origin_of(&url))
+    }
+
+    /// Puts its credentials in `keyring`, each under the prefixes that it is for.
+    pub fn lend_credentials(&self, keyring: &mut Keyring) {
+        for credential in &self.credentials {
+            // The card's own URL too, so that a neighbour's credential does not win there.
+            let urls = self.urls().map(|url| Prefix::at(&url));
+            for prefix in self.card_url().map(Prefix::around).into_iter().chain(urls) {
+                keyring.add(prefix, credential.clone());
+            }
+        }
+    }
+
+    /// A digest of all that is said about it, but for its credentials.
+    pub fn digest(&self) -> Digest {
+        let card = match &self.card {
+            Card::Inline(body) => body.as_ref(),
+            Card::At(url) => url.as_str().as_bytes(),
+        };
+        let settings = [
+            Some(self.id.as_str()),
+            self.target.as_ref().map(Domain::as_str),
+            self.endpoint.as_deref(),
+            self.protocol.as_ref().map(Protocol::as_str),
+            self.realm.as_deref(),
+            self.jurisdiction.as_deref(),
+        ];
+        Digest::of([card, Digest::of_optional(settings).as_ref()])
+    }
+
+    pub(super) fn answers_for(&self, target: &Target) -> bool {
+        target.domain().is_some_and(|it| *it == self.id || Some(it) == self.target.as_ref())
+    }
+
+    /// The agent in the card `body`, as the operator has corrected it.
+    pub(super) fn read(&self, body: &Bytes, base: Option<&Url>) -> Result<Agent, Problem> {
+        let mut json = card_in(body)?;
+        if let (Some(fields), Some(url)) = (json.as_object_mut(), &self.endpoint) {
+            // The least preferred of a card's addresses: it counts only if there is no other.
+            fields.insert("endpoint".into(), url.as_str().into());
+        }
+        let Ok([mut agent]) = <[Agent; 1]>::try_from(card::read_all(&json, base)?.agents) else {
+            return Err(Problem::new(ProblemKind::Malformed, "it is a list, not one card"));
+        };
+        if let Some(url) = &self.endpoint {
+            agent.endpoints.truncate(1);
+            agent.endpoints.iter_mut().for_each(|endpoint| endpoint.url = url.clone());
+        }
+        if let Some(protocol) = self.protocol.as_ref().filter(|it| **it != Protocol::A2a) {
+            agent.protocol = protocol.clone();
+            agent.endpoints = agent.endpoints.into_iter().map(|it| Endpoint::new(it.url)).collect();
+        }
+        agent.realm = self.realm.clone();
+        agent.jurisdiction = self.jurisdiction.clone();
+        let name = base.map_or(format!("config:{}", self.id), |it| without_secrets(it.as_str()));
+        agent.document = Some(Document::new(name, body.clone()));
+        Ok(agent)
+    }
+
+    fn new(id: &str, card: Card) -> Result<Self, SetupError> {
+        let Ok(Target::Domain(id)) = id.parse() else {
+            let rule = "an id is used as a target, so it is written like a domain name: \
+                        letters, digits, hyphens and dots, as in \"thermostat-1\"";
+            return Err(invalid(id, rule));
+        };
+        let (target, endpoint, protocol, realm, jurisdiction, credentials) = Default::default();
+        Ok(Self { id, card, target, endpoint, protocol, realm, jurisdiction, credentials })
+    }
+
+    fn card_url(&self) -> Option<&Url> {
+        match &self.card {
+            Card::At(url) => Some(url),
+            Card::Inline(_) => None,
+        }
+    }
+
+    fn endpoints(&self) -> Result<Vec<Endpoint>, Problem> {
+        match &self.card {
+            Card::Inline(body) => Ok(self.read(body, None)?.endpoints),
+            Card::At(_) => Ok(self.endpoint.iter().map(Endpoint::new).collect()),
+        }
+    }
+
+    /// Those of its card and endpoints that the configuration itself gives.
+    fn urls(&self) -> impl Iterator<Item = Url> + use<> {
+        let endpoints = self.endpoints().into_iter().flatten().filter_map(|it| it.parsed());
+        self.card_url().cloned().into_iter().chain(endpoints)
+    }
+}
+
+fn invalid(id: &str, reason: &str) -> SetupError {
+    SetupError::Agent { id: without_secrets(id), reason: reason.to_owned() }
+}
+
+/// A card or a URL may hold a secret.
+impl fmt::Debug for ConfiguredAgent {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("ConfiguredAgent").field("id", &self.id.as_str()).finish_non_exhaustive()
+    }
+}

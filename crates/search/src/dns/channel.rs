@@ -1,0 +1,106 @@
+//! The lasting connections to a DNS server that is asked over TLS or HTTPS.
+
+use std::io;
+use std::net::SocketAddr;
+use std::sync::Arc;
+
+use http::header::{ACCEPT, CONTENT_TYPE};
+use parking_lot::Mutex;
+use reqwest::redirect::Policy;
+use rustls::ClientConfig;
+use rustls::pki_types::ServerName;
+use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt};
+use tokio::net::TcpStream;
+use tokio::sync::{OnceCell, Semaphore};
+use tokio_rustls::TlsConnector;
+use tokio_rustls::client::TlsStream;
+use url::Url;
+
+use super::DnsServer;
+use crate::fetch::{Tls, client_builder, root_cause};
+use crate::{Proxy, read_body};
+
+const MAX_TLS_CONNECTIONS: usize = 16;
+const DNS_MESSAGE: &str = "application/dns-message";
+
+pub(super) struct Channel {
+    pub(super) server: DnsServer,
+    tls: Arc<Tls>,
+    proxy: Option<Proxy>,
+    turns: Semaphore,
+    idle: Mutex<Vec<TlsStream<TcpStream>>>,
+    client: OnceCell<reqwest::Client>,
+}
+
+impl Channel {
+    pub(super) fn new(server: DnsServer, tls: Arc<Tls>, proxy: Option<Proxy>) -> Self {
+        let turns = Semaphore::new(MAX_TLS_CONNECTIONS);
+        Self { server, tls, proxy, turns, idle: Mutex::default(), client: OnceCell::new() }
+    }
+
+    /// A connection carries one question at a time, so one that is abandoned is simply closed.
+    pub(super) async fn over_tls(
+        &self,
+        address: SocketAddr,
+        name: &ServerName<'static>,
+        question: &[u8],
+    ) -> io::Result<Vec<u8>> {
+        let _turn = self.turns.acquire().await;
+        let idle = self.idle.lock().pop();
+        // The server may have closed it in the meantime.
+        if let Some(stream) = idle
+            && let Ok(reply) = self.ask_and_keep(stream, question).await
+        {
+            return Ok(reply);
+        }
+        let mut config = self.config().await?;
+        config.alpn_protocols = vec![b"dot".into()];
+        let stream = TcpStream::connect(address).await?;
+        stream.set_nodelay(true)?;
+        let stream = TlsConnector::from(Arc::new(config)).connect(name.clone(), stream).await?;
+        self.ask_and_keep(stream, question).await
+    }
+
+    pub(super) async fn over_https(&self, url: &Url, question: &[u8]) -> io::Result<Vec<u8>> {
+        let failed = |error: reqwest::Error| io::Error::other(root_cause(&error).to_string());
+        let build = || async {
+            let builder = client_builder(self.config().await?, self.proxy.as_ref());
+            builder.redirect(Policy::none()).build().map_err(failed)
+        };
+        let request = self.client.get_or_try_init(build).await?.post(url.clone());
+        let request = request.header(CONTENT_TYPE, DNS_MESSAGE).header(ACCEPT, DNS_MESSAGE);
+        let mut response = request.body(question.to_vec()).send().await.map_err(failed)?;
+        if !response.status().is_success() {
+            return Err(io::Error::other(format!("it answered {}", response.status())));
+        }
+        let reply = read_body(&mut response, u16::MAX.into()).await;
+        reply.map(Vec::from).map_err(|problem| io::Error::other(problem.message))
+    }
+
+    async fn ask_and_keep(
+        &self,
+        mut stream: TlsStream<TcpStream>,
+        question: &[u8],
+    ) -> io::Result<Vec<u8>> {
+        let reply = over_stream(&mut stream, question).await?;
+        self.idle.lock().push(stream);
+        Ok(reply)
+    }
+
+    async fn config(&self) -> io::Result<ClientConfig> {
+        Ok(ClientConfig::clone(self.tls.config().await.map_err(io::Error::other)?))
+    }
+}
+
+/// On a stream, each message follows its length.
+pub(super) async fn over_stream(
+    stream: &mut (impl AsyncRead + AsyncWrite + Unpin),
+    question: &[u8],
+) -> io::Result<Vec<u8>> {
+    let length = u16::try_from(question.len()).map_err(io::Error::other)?;
+    stream.write_all(&[&length.to_be_bytes(), question].concat()).await?;
+    stream.flush().await?;
+    let mut reply = vec![0; stream.read_u16().await?.into()];
+    stream.read_exact(&mut reply).await?;
+    Ok(reply)
+}

@@ -1,0 +1,57 @@
+//! Requests that are more than a GET of a document.
+
+use std::sync::atomic::Ordering;
+
+use agent_locus_core::{Endpoint, Problem, without_secrets};
+use bytes::Bytes;
+use reqwest::{Client, RequestBuilder};
+use tokio::time::{Instant, timeout_at};
+use url::Url;
+
+use super::{Walk, out_of_time};
+use crate::fetch::{self, Failure, Rules, explain};
+
+impl Walk<'_> {
+    /// Whether a request for `url` would say who is asking.
+    pub(crate) fn authenticates(&self, url: &Url) -> bool {
+        self.tenant.keyring.authenticates(&self.tenant.keyring.grant(url))
+    }
+
+    /// Callers may dial a configured agent's origin wherever it is, so a publisher who names that
+    /// origin has its addresses checked now instead.
+    pub(crate) async fn check_unreserved(&self, endpoint: &Endpoint) -> Result<(), Problem> {
+        let Some(url) = endpoint.parsed().filter(|url| self.tenant.is_reserved(url)) else {
+            return Ok(());
+        };
+        let addresses = timeout_at(self.deadline, self.tenant.addresses.or_last_good(&url)).await;
+        self.tenant.permitted(self.reach, &url, &addresses.map_err(|_| out_of_time())??).map(drop)
+    }
+
+    /// A client for `url` alone, under the walk's policy and with the credentials for that URL.
+    pub(crate) async fn client_for(&self, url: &Url) -> Result<Client, Problem> {
+        self.tenant.courtesy.check_pause(url, self.request.now).map_err(|it| it.problem)?;
+        self.is_private.fetch_or(self.network.has_credentials_for(url), Ordering::Relaxed);
+        let client = timeout_at(self.deadline, self.network.client_for(self.reach, url)).await;
+        client.unwrap_or(Err(out_of_time()))
+    }
+
+    /// The body of a successful reply to `request`, which is for `url`.
+    pub(crate) async fn send(
+        &self,
+        url: &Url,
+        request: RequestBuilder,
+        rules: Rules,
+    ) -> Result<Bytes, Problem> {
+        let exchange = async {
+            let sent = request.send().await;
+            let mut reply = sent.map_err(|it| explain("the request failed", &it.without_url()))?;
+            self.tenant.courtesy.hear(url, reply.status(), reply.headers(), self.request.now);
+            match reply.status() {
+                status if !status.is_success() => Err(Failure::status(status, "").problem),
+                _ => fetch::read(&mut reply, rules.max_bytes, &self.bytes).await,
+            }
+        };
+        let body = timeout_at(self.deadline.min(Instant::now() + rules.timeout), exchange).await;
+        body.unwrap_or(Err(out_of_time())).map_err(|it| it.about(without_secrets(url.as_str())))
+    }
+}

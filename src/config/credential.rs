@@ -1,0 +1,76 @@
+//! Credentials in a file.
+
+use std::path::PathBuf;
+
+use agent_locus_search::{Credential, Prefix, Secret};
+use serde::Deserialize;
+
+use super::file::Parsed;
+use super::{Folder, Invalid};
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields, expecting = "a table of credentials")]
+pub(super) struct CredentialEntry {
+    pub(super) prefix: Option<Parsed<Prefix>>,
+    bearer: Option<SecretEntry>,
+    user: Option<String>,
+    password: Option<SecretEntry>,
+    header: Option<String>,
+    api_key: Option<SecretEntry>,
+    certificate_file: Option<PathBuf>,
+    key_file: Option<PathBuf>,
+    ca_file: Option<PathBuf>,
+    #[serde(default)]
+    store: bool,
+}
+
+#[derive(Deserialize)]
+#[serde(untagged, deny_unknown_fields)]
+#[serde(expecting = "a secret is a string, or a table with one key: `variable` or `file`")]
+enum SecretEntry {
+    Literal(String),
+    Variable { variable: String },
+    File { file: PathBuf },
+}
+
+impl CredentialEntry {
+    pub(super) fn load(&self, folder: Folder<'_>) -> Result<Vec<Credential>, Invalid> {
+        let mut all = Vec::new();
+        match (&self.bearer, &self.user, &self.password) {
+            (Some(token), None, None) => all.push(Credential::bearer(token.load(folder)?)),
+            (None, Some(user), Some(it)) => all.push(Credential::basic(user, it.load(folder)?)),
+            (None, None, None) => {}
+            _ => return Err("give either `bearer`, or both `user` and `password`".into()),
+        }
+        match (&self.header, &self.api_key) {
+            (Some(header), Some(key)) => all.push(Credential::api_key(header, key.load(folder)?)?),
+            (None, None) => {}
+            _ => return Err("`api_key` and `header` go together".into()),
+        }
+        match (&self.certificate_file, &self.key_file) {
+            (Some(chain), key) => {
+                let key = folder.read(key.as_ref().unwrap_or(chain))?;
+                all.push(Credential::client_certificate(folder.read(chain)?, key)?);
+            }
+            (None, Some(_)) => return Err("`key_file` needs a `certificate_file`".into()),
+            (None, None) => {}
+        }
+        if let Some(file) = &self.ca_file {
+            all.push(Credential::private_ca(folder.read(file)?)?);
+        }
+        if all.is_empty() {
+            return Err("no credential is given".into());
+        }
+        Ok(all.into_iter().map(|it| if self.store { it.storable() } else { it }).collect())
+    }
+}
+
+impl SecretEntry {
+    fn load(&self, folder: Folder<'_>) -> Result<Secret, Invalid> {
+        Ok(match self {
+            Self::Literal(value) => value.as_str().into(),
+            Self::Variable { variable } => Secret::variable(variable)?,
+            Self::File { file } => Secret::file(folder.0.join(file)),
+        })
+    }
+}
