@@ -17,11 +17,11 @@ async fn the_old_path_serves_only_when_the_new_one_has_no_card() {
 
     for miss in [Response::new(404), Response::new(410), home_page(), Response::json("{}")] {
         world.serve(CARD_URL, miss);
-        let old = world.look_up("a2a").await;
+        let old = world.refresh("a2a", DOMAIN).await;
         assert_eq!((only(&old).0.name.as_str(), &old.items[0].key), ("Old", &new.items[0].key));
     }
     world.serve(CARD_URL, Response::new(500));
-    assert_eq!(failure(&world.look_up("a2a").await).kind, ProblemKind::Http);
+    assert_eq!(failure(&world.refresh("a2a", DOMAIN).await).kind, ProblemKind::Http);
 }
 
 #[tokio::test]
@@ -30,7 +30,7 @@ async fn something_else_is_not_an_agent_and_a_broken_card_is_malformed() {
     world.serve(CARD_URL, home_page());
     assert_eq!(failure(&world.look_up("a2a").await).kind, ProblemKind::NotAnAgent);
     world.serve(OLD_CARD_URL, Response::json(r#"{"name": "Cut sh"#));
-    assert_eq!(failure(&world.look_up("a2a").await).kind, ProblemKind::Malformed);
+    assert_eq!(failure(&world.refresh("a2a", DOMAIN).await).kind, ProblemKind::Malformed);
 }
 
 #[tokio::test]
@@ -54,10 +54,7 @@ async fn a_locked_url_is_a_failure_and_an_endpoint_without_a_card_is_absence() {
     world.serve("https://shop.test/rpc", Response::new(401));
     assert_eq!(failure(&world.ask("a2a", &request("shop.test/rpc")).await).kind, ProblemKind::Http);
     world.serve("https://shop.test/rpc", Response::new(405));
-    assert_eq!(
-        world.ask("a2a", &request("shop.test/rpc")).await.listing,
-        Listing::Absent(secs(3600))
-    );
+    assert_eq!(world.refresh("a2a", "shop.test/rpc").await.listing, Listing::Absent(secs(3600)));
 }
 
 #[tokio::test]

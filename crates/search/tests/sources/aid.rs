@@ -143,7 +143,10 @@ async fn the_fallback_takes_only_an_aid_record_served_in_place() {
     assert_eq!(world.look_up("aid-web").await.listing, Listing::Absent(secs(3600)));
 
     world.serve(FALLBACK_URL, Response::json(&record).cache_control("max-age=9000"));
-    assert_eq!(only(&world.look_up("aid-web").await).1, Freshness::ttl(secs(300)).never_stale());
+    assert_eq!(
+        only(&world.refresh("aid-web", DOMAIN).await).1,
+        Freshness::ttl(secs(300)).never_stale()
+    );
 
     for (response, kind) in [
         (home_page(), ProblemKind::NotAnAgent),
@@ -153,7 +156,7 @@ async fn the_fallback_takes_only_an_aid_record_served_in_place() {
         (Response::json(json!({"v": "aid2"})), ProblemKind::Malformed),
     ] {
         world.serve(FALLBACK_URL, response);
-        assert_eq!(failure(&world.look_up("aid-web").await).kind, kind);
+        assert_eq!(failure(&world.refresh("aid-web", DOMAIN).await).kind, kind);
     }
     assert_eq!(world.web().calls("https://shop.test/moved").unwrap(), 0);
 }

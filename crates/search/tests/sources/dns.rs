@@ -99,7 +99,7 @@ async fn a_long_answer_comes_over_tcp() {
 async fn the_next_server_stands_in_for_one_that_fails() {
     let (mut world, first) = (World::start().await, Lab::start().await.unwrap());
     world.add("_agent", Record::txt(RECORD));
-    let dns_servers = vec![first.dns_addr(), world.dns_addr()];
+    let dns_servers = vec![first.dns_addr().into(), world.dns_addr().into()];
     world.network = network(NetworkSettings { dns_servers, ..settings(&world) }, &[], &world.shelf);
 
     for fault in [DnsFault::Refused, DnsFault::ServFail, DnsFault::Silence] {

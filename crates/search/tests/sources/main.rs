@@ -5,12 +5,18 @@
 mod a2a;
 mod aid;
 mod cards;
+mod catalogs;
+mod crawling;
 mod dialling;
 mod dns;
 mod dns_aid;
 mod dns_aid_descriptors;
 mod fetching;
 mod hints;
+mod mcp_cards;
 mod mcp_dns;
+mod openapi;
 mod parsers;
+#[cfg(feature = "probe")]
+mod probing;
 mod world;

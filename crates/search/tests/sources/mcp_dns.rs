@@ -28,7 +28,8 @@ async fn every_dialect_is_a_server_and_nothing_else_is() {
     assert_eq!(found.iter().map(|it| &it.name).collect::<Vec<_>>(), ["a", "b", "d", "c"]);
     assert_eq!(found[0].auth, ["oauth2"]);
     assert_eq!(found[3].endpoints[0].binding, Some("sse".into()));
-    assert_eq!(kinds(&answer.notes), [ProblemKind::Malformed, ProblemKind::NotAnAgent]);
+    assert_eq!(kinds(&answer.notes), [ProblemKind::Malformed]);
+    assert_eq!(kinds(&answer.items[1].notes), [ProblemKind::Missing]);
     world.dns().set_shuffle(Some(1));
     assert_eq!(world.look_up("mcp-dns").await, answer);
 }

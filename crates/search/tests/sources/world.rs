@@ -37,6 +37,13 @@ impl World {
         self.network = network(settings(&self.lab), allowances, &self.shelf);
     }
 
+    /// Looks again, past the network's memory of what was not there.
+    pub(crate) async fn refresh(&self, source: &str, target: &str) -> Answer {
+        let mut request = request(target);
+        request.forced = true;
+        self.ask(source, &request).await
+    }
+
     pub(crate) async fn look_up(&self, source: &str) -> Answer {
         self.ask(source, &request(DOMAIN)).await
     }
@@ -79,9 +86,10 @@ impl Deref for World {
 
 pub(crate) fn settings(lab: &Lab) -> NetworkSettings {
     NetworkSettings {
-        dns_servers: vec![lab.dns_addr()],
+        dns_servers: vec![lab.dns_addr().into()],
         root_certificates: vec![lab.ca_pem().into()],
         https_port: Some(lab.https_port()),
+        ..Default::default()
     }
 }
 
@@ -131,6 +139,11 @@ pub(crate) fn card(name: &str) -> Response {
     Response::json(
         json!({"name": name, "url": "https://shop.test/rpc", "skills": [{"id": "sell"}]}),
     )
+}
+
+pub(crate) fn api(title: &str) -> Response {
+    let rest = "servers: [{url: /v1}]\npaths: {/orders: {get: {}}}";
+    Response::ok("text/plain", format!("openapi: 3.0.3\ninfo: {{title: {title}}}\n{rest}"))
 }
 
 pub(crate) fn home_page() -> Response {

@@ -83,11 +83,12 @@ impl Gathering {
                 self.pending.extend(manifest.nested.into_iter().map(|url| (url, freshness)));
                 self.notes.extend(manifest.notes);
             }
-            // A plain list of cards, as `agents.json` often is.
-            Located::Agents(found, freshness) => {
+            // A plain list of cards, as that file often is. Anywhere else a card is a sibling's.
+            Located::Agents(found, freshness) if url.path().ends_with("/agents.json") => {
                 let entry = Entry { subject: Subject::Inline(found), ..Entry::link(url) };
                 self.list(vec![entry], freshness.and(way));
             }
+            Located::Agents(_, freshness) => self.limit(freshness.ttl),
             Located::Nothing(ttl) | Located::Sibling(ttl) => self.limit(ttl),
             Located::Other(problem) if problem.kind == ProblemKind::NotAnAgent => {
                 self.oddity.get_or_insert(problem);
@@ -138,7 +139,7 @@ impl Gathering {
             let (urls, ways): (Vec<_>, Vec<_>) = level.into_iter().unzip();
             for (visit, way) in visit(walk, urls).await.into_iter().zip(ways) {
                 match &visit.1 {
-                    Located::Catalog(..) | Located::Agents(..) => {}
+                    Located::Catalog(..) => {}
                     Located::Failed(failure) if !failure.is_rejection() => {}
                     _ => self.notes.push(not_there(&visit.0)),
                 }

@@ -11,8 +11,8 @@ use smol_str::SmolStr;
 use url::Url;
 
 use crate::Network;
+use crate::sources::documents::Format;
 use crate::sources::documents::locate::{self, Located};
-use crate::sources::documents::{Format, target_url};
 use crate::walk::Walk;
 
 /// Where drafts that few follow put the card. They are not worth a request unless one is probing.
@@ -30,16 +30,27 @@ pub(super) struct Server {
     pub(super) listed: Agent,
 }
 
-/// The servers that `sources` list, strongest first, and whether they are all.
+pub(super) struct Known {
+    /// Strongest first.
+    pub(super) servers: Vec<Server>,
+    /// Whether they are all.
+    pub(super) listing: Listing,
+    pub(super) is_private: bool,
+}
+
+/// The servers that `sources` list.
 pub(super) async fn servers(
     network: &Network,
     sources: &[Arc<dyn Source>],
     request: &Request,
-) -> (Vec<Server>, Listing) {
+) -> Known {
     // Half of the time is left for the handshakes.
     let mut inquiry = Request::new(request.target.clone(), request.now, request.budget / 2);
     inquiry.forced = request.forced;
-    let (answers, rare) = join(answers(sources, &inquiry), at_rare_paths(network, &inquiry)).await;
+    let (mut answers, rare) =
+        join(answers(sources, &inquiry), at_rare_paths(network, &inquiry)).await;
+    answers.extend(rare);
+    let is_private = answers.iter().any(|answer| answer.is_private);
 
     let (mut agents, mut refused, mut ttl) = (Vec::new(), HashSet::new(), Duration::MAX);
     let mut failures: Vec<Problem> = Vec::new();
@@ -64,10 +75,10 @@ pub(super) async fn servers(
     }
 
     let mut seen = refused;
-    let servers = agents.into_iter().chain(rare).filter_map(server);
+    let servers = agents.into_iter().filter_map(server);
     let servers = servers.filter(|server| seen.insert(server.url.clone())).collect();
     let failure = failures.into_iter().find(|problem| problem.kind != ProblemKind::NotAnAgent);
-    (servers, failure.map_or(Listing::Complete(ttl), Listing::Failed))
+    Known { servers, listing: failure.map_or(Listing::Complete(ttl), Listing::Failed), is_private }
 }
 
 async fn answers(sources: &[Arc<dyn Source>], inquiry: &Request) -> Vec<Answer> {
@@ -85,13 +96,14 @@ async fn answers(sources: &[Arc<dyn Source>], inquiry: &Request) -> Vec<Answer> 
         .collect()
 }
 
-async fn at_rare_paths(network: &Network, inquiry: &Request) -> Vec<Agent> {
-    let Ok(root) = target_url(inquiry) else { return Vec::new() };
+async fn at_rare_paths(network: &Network, inquiry: &Request) -> Option<Answer> {
+    let urls = locate::beneath(&inquiry.target.url()?, RARE_CARD_PATHS);
     let walk = Walk::begin(network, inquiry);
-    match locate::first_of(&walk, &locate::beneath(&root, RARE_CARD_PATHS), Format::Mcp).await {
-        Located::Agents(found, _) => found.agents,
-        _ => Vec::new(),
-    }
+    let Located::Agents(found, freshness) = locate::first_of(&walk, &urls, Format::Mcp).await
+    else {
+        return None;
+    };
+    Some(walk.finish(Answer::found(found.agents, freshness)))
 }
 
 /// The old SSE transport has no handshake by POST.

@@ -6,9 +6,7 @@ mod rebuff;
 
 use std::sync::Arc;
 
-use agent_locus_core::{
-    Agent, Answer, Endpoint, Finding, Item, Listing, Problem, ProblemKind, Protocol,
-};
+use agent_locus_core::{Agent, Answer, Endpoint, Finding, Item, Problem, ProblemKind, Protocol};
 use agent_locus_core::{Request, Source, SourceId, Target, Trust, async_trait, without_secrets};
 use futures_util::future::join_all;
 use tokio::sync::Semaphore;
@@ -16,7 +14,7 @@ use tokio::time::{Instant, timeout};
 use url::Url;
 
 use self::handshake::{Offer, shake_hands};
-use self::known::Server;
+use self::known::Known;
 use super::documents::content::Wanted;
 use super::documents::locate::{self, Located};
 use super::documents::{Format, target_url};
@@ -76,7 +74,7 @@ struct Probe<'a> {
 }
 
 impl Probe<'_> {
-    async fn each(&self, (mut servers, listing): (Vec<Server>, Listing)) -> Answer {
+    async fn each(&self, Known { mut servers, listing, is_private }: Known) -> Answer {
         let excess = (servers.len() > MAX_SERVERS).then(|| {
             let message = format!("only {MAX_SERVERS} of {} servers are probed", servers.len());
             Problem::new(ProblemKind::TooLarge, message)
@@ -88,6 +86,7 @@ impl Probe<'_> {
 
         let mut answer = Answer::new(listing, unlisted);
         answer.notes.extend(excess);
+        answer.is_private = is_private;
         for (server, offer) in servers.into_iter().zip(offers) {
             let finding = offer.map_or_else(Finding::from, |offer| {
                 answer.is_private |= offer.is_private;

@@ -104,9 +104,16 @@ fn parse_yaml(text: &str) -> Result<Value, Problem> {
     };
     match serde_saphyr::from_str_with_options(text, options) {
         Ok(Outline(outline)) => Ok(outline),
-        Err(error @ (YamlError::Budget { .. } | YamlError::AliasReplayLimitExceeded { .. })) => {
+        Err(error) if is_past_a_limit(&error) => {
             Err(Problem::new(ProblemKind::TooLarge, format!("YAML past a limit: {error}")))
         }
         Err(error) => Err(malformed(format!("bad YAML: {error}"))),
+    }
+}
+
+fn is_past_a_limit(error: &YamlError) -> bool {
+    match error {
+        YamlError::AliasError { error, .. } => is_past_a_limit(error),
+        _ => matches!(error, YamlError::Budget { .. } | YamlError::AliasReplayLimitExceeded { .. }),
     }
 }

@@ -1,0 +1,75 @@
+//! OpenAPI descriptions.
+
+use agent_locus_core::ProblemKind;
+use agent_locus_lab::{Record, Response};
+use agent_locus_search::inspect;
+use serde_json::{Value, json};
+
+use crate::world::*;
+
+#[test]
+fn operations_are_capabilities_wherever_they_are_written() {
+    let yaml = "
+openapi: 3.2
+info: {title: Orders, version: 7}
+servers:
+  - url: https://shop.test:{port}/v1/
+    variables: {port: {default: 8443}}
+  - url: https://{unset}.test
+paths:
+  x-note: {get: {}}
+  /orders:
+    query: &shared {tags: [no], security: [{key: []}], responses: {200: {maximum: .inf}}}
+    additionalOperations: {COPY: *shared}
+  /stock: {$ref: '#/components/pathItems/stock'}
+webhooks: {paid: {post: {operationId: onPaid}}}
+components:
+  pathItems: {stock: {get: {operationId: count stock}}}
+  securitySchemes: {key: {type: apiKey}, unused: {type: oauth2}}
+";
+    let found = inspect(yaml.as_bytes(), None);
+    let [agent] = &found.agents[..] else { panic!("{found:?}") };
+    assert_eq!(agent.capabilities, ["QUERY /orders", "COPY /orders", "count stock"]);
+    assert_eq!((&agent.tags, &agent.auth), (&vec!["no".into()], &vec!["apikey".into()]));
+    assert_eq!(urls(agent), ["https://shop.test:8443/v1"]);
+    assert_eq!(kinds(&found.problems), [ProblemKind::Malformed]);
+}
+
+#[test]
+fn deep_nesting_and_multiplying_aliases_are_refused() {
+    let deep = "[".repeat(200) + &"]".repeat(200);
+    let aliases: String =
+        (1..30).map(|n| format!("a{n}: &a{n} [*a{0}, *a{0}, *a{0}]\n", n - 1)).collect();
+    for text in [
+        format!(r#"{{"openapi": "3.1.0", "info": {{"title": "T"}}, "x": {deep}}}"#),
+        format!("openapi: 3.1.0\ninfo: {{title: T}}\nx: {deep}"),
+        format!("openapi: 3.1.0\ninfo: {{title: T}}\na0: &a0 x\n{aliases}"),
+    ] {
+        let found = inspect(text.as_bytes(), None);
+        assert!(
+            found.agents.is_empty() && found.problems[0].message.contains("limit"),
+            "{found:?}"
+        );
+    }
+}
+
+#[tokio::test]
+async fn a_description_of_ten_megabytes_is_read_whole() {
+    let operation = json!({"get": {"responses": {"200": {"description": "x".repeat(2100)}}}});
+    let paths = Value::from_iter((0..5000).map(|n| (format!("/{n}"), operation.clone())));
+    let text = json!({"swagger": "2.0", "info": {"title": "Big"}, "paths": paths}).to_string();
+    assert!(text.len() > 10 << 20);
+    let world = World::start().await;
+    world.serve("https://shop.test/swagger.json", Response::json(text));
+    assert_eq!(only(&world.look_up("openapi").await).0.capabilities.len(), 5000);
+}
+
+#[tokio::test]
+async fn an_aid_record_leads_to_the_api_and_not_to_its_description() {
+    let world = World::start().await;
+    world.add("_agent", Record::txt("v=aid1;p=openapi;u=https://shop.test/docs/spec"));
+    world.serve("https://shop.test/docs/spec", api("Orders"));
+    let answer = world.look_up("aid").await;
+    assert_eq!(urls(only(&answer).0), ["https://shop.test/v1"]);
+    assert_eq!(only(&answer).0.capabilities, ["GET /orders"]);
+}
