@@ -31,6 +31,20 @@ pub(crate) struct Client {
     paused_until: Mutex<LruCache<Origin, Timestamp>>,
 }
 
+pub(crate) struct Call<'a> {
+    pub(crate) url: &'a Url,
+    /// What to `POST`. Without it the call is a `GET`.
+    pub(crate) body: Option<&'a Value>,
+    /// Whether a registry named the URL. It then gets no more reach than any publisher.
+    pub(crate) is_referred: bool,
+}
+
+impl<'a> Call<'a> {
+    pub(crate) fn get(url: &'a Url) -> Self {
+        Self { url, body: None, is_referred: false }
+    }
+}
+
 pub(crate) struct Reply<T> {
     pub(crate) body: T,
     pub(crate) may_be_stored: bool,
@@ -47,13 +61,13 @@ impl Client {
         Self { network, clock, paused_until: Mutex::new(LruCache::new(MAX_PAUSED_ORIGINS)) }
     }
 
-    /// A `GET`, or a `POST` if there is a `question`.
-    pub(crate) async fn json(
-        &self,
-        url: &Url,
-        question: Option<&Value>,
-    ) -> Result<Reply<Value>, Failure> {
-        let Reply { body, may_be_stored } = self.bytes(url, question, MAX_PAGE_BYTES).await?;
+    /// Whether a credential is sent to `url`, so that its replies have to stay off the shelf.
+    pub(crate) fn is_private(&self, url: &Url) -> bool {
+        self.network.has_credentials_for(url)
+    }
+
+    pub(crate) async fn json(&self, call: Call<'_>) -> Result<Reply<Value>, Failure> {
+        let Reply { body, may_be_stored } = self.bytes(call, MAX_PAGE_BYTES).await?;
         let parse = move || {
             serde_json::from_str(&encoding_rs::UTF_8.decode(&body).0)
                 .map_err(|error| malformed(format!("the reply is not JSON: {error}")))
@@ -63,17 +77,21 @@ impl Client {
 
     pub(crate) async fn bytes(
         &self,
-        url: &Url,
-        question: Option<&Value>,
+        call: Call<'_>,
         max_bytes: usize,
     ) -> Result<Reply<Bytes>, Failure> {
+        let url = call.url;
         self.check_pause(url)?;
-        let client = self.network.http_client().await?;
-        let request = match question {
-            Some(body) => {
-                client.post(url).header(CONTENT_TYPE, "application/json").body(body.to_string())
-            }
-            None => client.get(url),
+        let client = match call.is_referred {
+            true => self.network.published_client(url).await?,
+            false => self.network.http_client().await?.for_origin(url)?,
+        };
+        let request = match call.body {
+            Some(body) => client
+                .post(url.clone())
+                .header(CONTENT_TYPE, "application/json")
+                .body(body.to_string()),
+            None => client.get(url.clone()),
         };
         let request = request.header(ACCEPT, "application/json, */*;q=0.5");
         let mut response = request.timeout(REQUEST_TIMEOUT).send().await.map_err(explain)?;
@@ -83,7 +101,8 @@ impl Client {
         }
         let mut directives =
             response.headers().get_all(CACHE_CONTROL).iter().flat_map(|it| it.to_str());
-        let may_be_stored = !directives.any(|it| it.to_ascii_lowercase().contains("no-store"));
+        let may_be_stored = !self.is_private(url)
+            && !directives.any(|it| it.to_ascii_lowercase().contains("no-store"));
         Ok(Reply { body: read_body(&mut response, max_bytes).await?, may_be_stored })
     }
 

@@ -16,7 +16,7 @@ use crate::client::Client;
 use crate::feeds::{self, Question};
 use crate::listed::Listed;
 use crate::offload::offload;
-use crate::rank::{Index, Pool, Sieve, is_wanted_source, rank};
+use crate::rank::{Index, Origin, Pool, Sieve, is_wanted_source, rank};
 use crate::slot::{Contribution, Slot};
 use crate::{AllowList, Hits, Registry};
 
@@ -80,7 +80,8 @@ impl Finder {
 
     /// Replaces the agents that are known here, each with the target that it was found at.
     ///
-    /// Only the parts of the index that differ are built again. If that fails, the old ones stay.
+    /// They are taken to have passed the address policy. Only the parts of the index that differ are
+    /// built again.
     pub async fn set_known(&self, agents: Vec<(Target, Arc<Agent>)>) {
         let _turn = self.known_turn.lock().await;
         let before = self.known.lock().clone();
@@ -116,12 +117,13 @@ impl Finder {
         let (contributions, approvals) = join(contributions, OptionFuture::from(approvals)).await;
 
         let mut hits = Hits { conclusive: true, ..Hits::default() };
-        let mut pools = vec![Pool { index: self.known.lock().clone(), is_preselected: false }];
+        let mut pools = vec![Pool { index: self.known.lock().clone(), origin: Origin::Known }];
         for (registry, contribution) in contributions {
-            let is_preselected =
+            let has_chosen =
                 feeds::takes_questions(registry) && Question::of(query).words.is_some();
+            let origin = if has_chosen { Origin::Chosen } else { Origin::Listed };
             let index = self.take_in(&mut hits, registry, contribution);
-            pools.extend(index.map(|index| Pool { index, is_preselected }));
+            pools.extend(index.map(|index| Pool { index, origin }));
         }
         let ranked = approvals.transpose().and_then(|approvals| {
             let sieve = Sieve { query, policy: &self.policy, approvals: approvals.as_deref() };

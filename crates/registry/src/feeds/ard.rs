@@ -12,7 +12,7 @@ use super::Question;
 use super::a2a::declared_in;
 use super::live::Api;
 use super::visit::Visit;
-use crate::client::beneath;
+use crate::client::{Call, beneath};
 use crate::json::{items, label, labels, malformed, required, rows, text};
 use crate::listed::{Listed, UNSTATED_PROTOCOL, owner_of_endpoint};
 
@@ -33,7 +33,7 @@ pub(super) struct Ard {
 impl Api for Ard {
     async fn read(&self, visit: &mut Visit) -> Result<(), Problem> {
         let first = beneath(&self.base, "/search");
-        let referrals = self.ask(visit, &first).await?;
+        let referrals = self.ask(visit, &first, false).await?;
         let mut asked = HashSet::from([without_secrets(first.as_str())]);
         let mut queue: VecDeque<_> = referrals.into_iter().map(|url| (url, 1)).collect();
         while let Some((url, depth)) = queue.pop_front() {
@@ -48,7 +48,7 @@ impl Api for Ard {
                 break;
             }
             let late = Problem::new(ProblemKind::Timeout, "it did not answer in time");
-            match tokio::time::timeout(REFERRAL_BUDGET, self.ask(visit, &url))
+            match tokio::time::timeout(REFERRAL_BUDGET, self.ask(visit, &url, true))
                 .await
                 .unwrap_or(Err(late))
             {
@@ -64,21 +64,24 @@ impl Api for Ard {
 
 impl Ard {
     /// Reads one registry's pages, and gives its referrals.
-    async fn ask(&self, visit: &mut Visit, search: &Url) -> Result<Vec<Url>, Problem> {
+    async fn ask(
+        &self,
+        visit: &mut Visit,
+        search: &Url,
+        is_referred: bool,
+    ) -> Result<Vec<Url>, Problem> {
         let Question { words, capabilities, .. } = &self.question;
         let words = words.clone().unwrap_or_else(|| capabilities.join(" "));
         let (mut tokens, mut referrals) = (Vec::<String>::new(), Vec::new());
         while tokens.len() < MAX_PAGES {
-            let (page, field) = match words.is_empty() {
-                true => (visit.page(&browse_url(search, tokens.last()), None).await?, "items"),
-                false => (
-                    visit.page(search, Some(&search_body(&words, tokens.last()))).await?,
-                    "results",
-                ),
+            let (url, body, field) = match words.is_empty() {
+                true => (browse_url(search, tokens.last()), None, "items"),
+                false => (search.clone(), Some(search_body(&words, tokens.last())), "results"),
             };
-            let (pointers, agents): (Vec<_>, Vec<_>) =
+            let page = visit.page(Call { url: &url, body: body.as_ref(), is_referred }).await?;
+            let (pointers, entries): (Vec<_>, Vec<_>) =
                 rows(&page, field)?.iter().partition(|row| media_type(row).contains("ai-registry"));
-            for row in agents {
+            for row in entries.into_iter().filter(|row| may_be_an_agent(row)) {
                 visit.add(read_row(&visit.id, row));
             }
             let pointers = items(&page["referrals"]).chain(pointers);
@@ -124,6 +127,9 @@ fn browse_url(search: &Url, token: Option<&String>) -> Url {
 
 fn read_row(registry: &SourceId, row: &Value) -> Result<Listed, Problem> {
     let identifier = required(row, "identifier")?;
+    if !row["url"].is_null() && !row["data"].is_null() {
+        return Err(malformed(format!("{identifier} has both a url and data")));
+    }
     let mut agent = row.get("data").and_then(declared_in).unwrap_or_else(|| {
         let last_part = identifier.rsplit(':').next().unwrap_or(identifier);
         Agent::new(text(&row["displayName"]).unwrap_or(last_part), protocol(row), [])
@@ -143,6 +149,12 @@ fn read_row(registry: &SourceId, row: &Value) -> Result<Listed, Problem> {
 
 fn media_type(row: &Value) -> String {
     text(&row["type"]).or_else(|| text(&row["mediaType"])).unwrap_or_default().to_ascii_lowercase()
+}
+
+/// Registries also list data sets, prompts and catalogs, which nobody can call.
+fn may_be_an_agent(row: &Value) -> bool {
+    matches!(media_type(row).as_str(), "" | "application/json")
+        || protocol(row).as_str() != UNSTATED_PROTOCOL
 }
 
 fn protocol(row: &Value) -> Protocol {

@@ -8,7 +8,7 @@ use serde_json::Value;
 use url::Url;
 
 use super::{Context, Haul, Remarks};
-use crate::client::Client;
+use crate::client::{Call, Client};
 use crate::json::{malformed, rows};
 use crate::listed::Listed;
 
@@ -44,12 +44,8 @@ impl Visit {
         }
     }
 
-    pub(super) async fn page(
-        &mut self,
-        url: &Url,
-        question: Option<&Value>,
-    ) -> Result<Value, Problem> {
-        let reply = self.client.json(url, question).await?;
+    pub(super) async fn page(&mut self, call: Call<'_>) -> Result<Value, Problem> {
+        let reply = self.client.json(call).await?;
         self.may_be_stored &= reply.may_be_stored;
         Ok(reply.body)
     }
@@ -89,7 +85,7 @@ impl Visit {
             url.query_pairs_mut()
                 .append_pair("limit", &paging.page_size.to_string())
                 .append_pair("offset", &offset.to_string());
-            let page = self.page(&url, None).await?;
+            let page = self.page(Call::get(&url)).await?;
             let received = rows(&page, paging.rows_field)?;
             if !received.is_empty() && page[paging.rows_field] == previous[paging.rows_field] {
                 return Err(malformed("it sent the same page twice"));

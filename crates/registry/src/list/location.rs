@@ -12,7 +12,7 @@ use url::Url;
 
 use super::Approvals;
 use crate::InvalidRegistry;
-use crate::client::Client;
+use crate::client::{Call, Client};
 use crate::offload::offload;
 use crate::registry::web_url;
 
@@ -31,7 +31,7 @@ impl ListLocation {
     pub(super) async fn read(&self, client: &Client) -> Result<Approvals, Problem> {
         let bytes = match self.clone() {
             Self::File(path) => offload(move || read_file(&path)).await?,
-            Self::Url(url) => client.bytes(&url, None, MAX_BYTES).await?.body,
+            Self::Url(url) => client.bytes(Call::get(&url), MAX_BYTES).await?.body,
         };
         offload(move || Approvals::parse(&bytes)).await
     }

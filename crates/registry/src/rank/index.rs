@@ -37,7 +37,9 @@ impl Index {
             groups[hash as usize % count].push(listed);
         }
         let shards = groups.into_iter().filter(|group| !group.is_empty()).map(|mut group| {
-            group.sort_by(|a, b| (&a.agent.name, a.agent.id).cmp(&(&b.agent.name, b.agent.id)));
+            group.sort_by_cached_key(|it| {
+                (it.agent.name.clone(), it.agent.protocol.clone(), it.agent.id)
+            });
             match self.shards.iter().find(|shard| shard.listings == group) {
                 Some(unchanged) => Ok(Arc::clone(unchanged)),
                 None => Shard::build(group).map(Arc::new).map_err(internal),

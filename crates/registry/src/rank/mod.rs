@@ -19,8 +19,17 @@ use crate::offload::internal;
 /// The listings of one registry, or those known here.
 pub(crate) struct Pool {
     pub(crate) index: Index,
-    /// Whether a registry chose them for the query's words. They then match even without sharing one.
-    pub(crate) is_preselected: bool,
+    pub(crate) origin: Origin,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Origin {
+    /// Admitted here already, each under its own address policy.
+    Known,
+    /// All that a registry lists.
+    Listed,
+    /// Chosen by a registry for the query's words, so they match even without sharing one.
+    Chosen,
 }
 
 /// The best hits. Where pools list the same agent, the earlier pool's account of it is kept.
@@ -39,7 +48,7 @@ pub(crate) fn rank(
         // Spares make up for those that merge, or whose addresses are forbidden.
         let best = scorer.best(pool, limit.saturating_mul(2), |listed| sieve.passes(listed));
         for (score, listed) in best.map_err(internal)? {
-            if let Some(listed) = sieve.finish(listed, problems) {
+            if let Some(listed) = sieve.finish(listed, pool.origin, problems) {
                 merger.add(score, listed);
             }
         }

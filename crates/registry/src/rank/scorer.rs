@@ -6,8 +6,8 @@ use tantivy::query::{EnableScoring, Occur, Query as TextQuery, TermQuery, Weight
 use tantivy::schema::{Field, IndexRecordOption};
 use tantivy::{Score, Searcher, Term};
 
-use super::Pool;
 use super::fields::{FIELDS, PARTS, Word};
+use super::{Origin, Pool};
 use crate::listed::Listed;
 
 pub(super) struct Scorer {
@@ -58,7 +58,7 @@ impl Scorer {
         count: usize,
         passes: impl Fn(&Listed) -> bool,
     ) -> tantivy::Result<Vec<(Score, &'p Listed)>> {
-        let weight = if pool.is_preselected { &self.everything } else { &self.matching };
+        let weight = if pool.origin == Origin::Chosen { &self.everything } else { &self.matching };
         let (mut best, mut threshold) = (Vec::new(), Score::MIN);
         let keep_best = |best: &mut Vec<(Score, &Listed)>| {
             best.sort_by(|a, b| b.0.total_cmp(&a.0));

@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use agent_locus_core::{AddressPolicy, Agent, Endpoint, Filter, Problem, Query, SourceId, Target};
 
+use super::Origin;
 use crate::list::Approvals;
 use crate::listed::Listed;
 
@@ -21,8 +22,16 @@ impl Sieve<'_> {
     }
 
     /// The listing as it may be shown, without the addresses that the policy forbids.
-    pub(super) fn finish(&self, listed: &Listed, problems: &mut Vec<Problem>) -> Option<Listed> {
+    pub(super) fn finish(
+        &self,
+        listed: &Listed,
+        origin: Origin,
+        problems: &mut Vec<Problem>,
+    ) -> Option<Listed> {
         let mut agent = self.governed(listed)?.into_owned();
+        if origin == Origin::Known {
+            return Some(Listed { agent: Arc::new(agent), ..listed.clone() });
+        }
         let mut permits = |check: Result<(), Problem>| {
             let Err(mut problem) = check else { return true };
             problem.source = listed.agent.sources.first().cloned().unwrap_or(problem.source);

@@ -31,8 +31,10 @@ async fn a_chain_of_referrals_is_cut_and_says_so() {
 }
 
 #[tokio::test]
-async fn a_referral_passes_the_guard_and_fails_alone() {
-    let world = World::start().await;
+async fn a_referral_may_not_go_where_only_the_operator_may() {
+    let mut world = World::start().await;
+    let allowed = ["127.0.0.1", "http://registry.test:*"];
+    world.access.operator_policy = allowed.iter().map(|it| it.parse().unwrap()).collect();
     let registry = world.registry(Kind::Ard, HOST, [billing()]);
     registry.refer_to(&format!("http://{HOST}:{}/other", world.lab.http_port()));
     let hits = world.finder([&registry]).search(&about("invoice"), 5).await;
@@ -65,4 +67,15 @@ async fn a_query_without_words_reads_the_listing() {
     let registry = world.registry(Kind::Ard, HOST, crowd(30));
     let hits = world.finder([&registry]).search(&Query::anywhere(), 100).await;
     assert_eq!((hits.hits.len(), hits.conclusive), (30, true));
+}
+
+#[tokio::test]
+async fn what_is_no_agent_is_passed_over_and_an_ambiguous_entry_is_skipped() {
+    let world = World::start().await;
+    let registry = world.registry(Kind::Ard, HOST, [billing()]);
+    registry
+        .publish_raw(json!({"identifier": "rates", "type": "text/csv", "url": "https://a.test/r"}));
+    registry.publish_raw(json!({"identifier": "both", "url": "https://a.test/c", "data": {}}));
+    let hits = world.finder([&registry]).search(&about("invoice"), 5).await;
+    assert_eq!((names(&hits), kinds(&hits)), (vec!["billing"], vec![ProblemKind::Malformed]));
 }

@@ -3,6 +3,7 @@ use std::time::Duration;
 use agent_locus_core::{ProblemKind, Trust};
 use agent_locus_lab::Response;
 use agent_locus_lab::registries::Kind;
+use agent_locus_search::Credential;
 use serde_json::json;
 
 use crate::world::*;
@@ -160,4 +161,17 @@ async fn blocked_agents_and_forbidden_endpoints_are_no_hits() {
         "target_host": "bad.test", "safety_status": "blocked"}}));
     let hits = world.finder([&registry]).search(&about("invoice"), 5).await;
     assert_eq!((names(&hits), kinds(&hits)), (vec![], vec![ProblemKind::Forbidden; 2]));
+}
+
+#[tokio::test]
+async fn what_a_credential_fetched_stays_off_the_shelf() {
+    for kind in Kind::ALL {
+        let mut world = World::start().await;
+        let prefix = format!("https://{HOST}/").parse().unwrap();
+        world.access.keyring.add(prefix, Credential::bearer("token"));
+        let finder = world.finder([world.registry(kind, HOST, [billing()])]);
+        assert_eq!(finder.search(&about("invoice"), 5).await.hits.len(), 1, "{kind:?}");
+        assert_eq!(world.lab.web().requests()[0].header("authorization"), Some("Bearer token"));
+        assert!(!world.shelf.0.lock().keys().any(|name| name.starts_with("registry/")));
+    }
 }

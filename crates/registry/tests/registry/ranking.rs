@@ -107,3 +107,13 @@ async fn a_filter_finds_the_one_match_beneath_thousands_that_rank_higher() {
         ["wanted"]
     );
 }
+
+#[tokio::test]
+async fn a_known_agent_keeps_an_address_that_only_its_operator_may_name() {
+    let world = World::start().await;
+    let finder = world.finder(NO_REGISTRIES);
+    finder
+        .set_known(vec![known("local", |it| it.endpoints[0].url = "http://local.test/".into())])
+        .await;
+    assert_eq!(names(&finder.search(&about("local"), 5).await), ["local"]);
+}

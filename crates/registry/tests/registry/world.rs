@@ -11,7 +11,7 @@ use agent_locus_core::{Target, async_trait};
 use agent_locus_lab::Lab;
 use agent_locus_lab::registries::{Kind, Listing, Registry};
 use agent_locus_registry::{AllowList, Finder, Hits, ListLocation};
-use agent_locus_search::{Network, NetworkSettings, Transport};
+use agent_locus_search::{Access, Network, NetworkSettings, Transport};
 use bytes::Bytes;
 use parking_lot::Mutex;
 use tempfile::TempDir;
@@ -23,13 +23,15 @@ pub(crate) struct World {
     pub(crate) lab: Lab,
     pub(crate) clock: ManualClock,
     pub(crate) shelf: Arc<MemoryShelf>,
+    pub(crate) access: Access,
     folder: TempDir,
 }
 
 impl World {
     pub(crate) async fn start() -> Self {
         let (lab, folder) = (Lab::start().await.unwrap(), TempDir::new().unwrap());
-        Self { lab, clock: ManualClock::default(), shelf: Arc::default(), folder }
+        let access = Access { policy: policy(), operator_policy: policy(), ..Access::default() };
+        Self { lab, access, clock: ManualClock::default(), shelf: Arc::default(), folder }
     }
 
     pub(crate) fn registry(
@@ -73,7 +75,11 @@ impl World {
             https_port: Some(self.lab.https_port()),
             ..Default::default()
         };
-        Network::new(&Transport::new(settings).unwrap(), policy(), self.shelf.clone())
+        Network::with_access(
+            &Transport::new(settings).unwrap(),
+            self.access.clone(),
+            self.shelf.clone(),
+        )
     }
 
     pub(crate) fn pass(&self, seconds: u64) {

@@ -9,6 +9,7 @@ use std::ops::ControlFlow;
 use std::time::Duration;
 
 use agent_locus_core::{Digest, Problem, ProblemKind, Timestamp};
+use bytes::Bytes;
 use futures_util::future::join_all;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
@@ -28,6 +29,8 @@ const OVERLAP: Duration = Duration::from_secs(300);
 
 pub(super) struct Ledger {
     context: Context,
+    /// Whether it is fetched with a credential, and so kept in memory alone.
+    is_private: bool,
     head: Head,
     servers: BTreeMap<SmolStr, Listed>,
 }
@@ -46,31 +49,42 @@ struct Head {
     remarks: Remarks,
 }
 
+/// All that the shelf holds of a ledger.
+pub(super) struct Log {
+    head: Head,
+    chunks: Vec<Bytes>,
+}
+
+impl Log {
+    pub(super) async fn fetch(context: &Context) -> Option<Self> {
+        let bytes = context.shelf.get(&context.shelf_name).await?;
+        let parse = move || serde_json::from_slice::<Head>(&bytes).map_err(internal);
+        let head = offload(parse).await.ok()?;
+        let names: Vec<_> = (0..head.sealed.len()).map(|at| chunk_name(context, at)).collect();
+        let chunks = join_all(names.iter().map(|name| context.shelf.get(name))).await;
+        Some(Self { head, chunks: chunks.into_iter().collect::<Option<_>>()? })
+    }
+}
+
 impl Ledger {
-    pub(super) fn new(context: Context) -> Self {
-        Self { context, head: Head::default(), servers: BTreeMap::new() }
+    pub(super) fn new(context: Context, is_private: bool) -> Self {
+        Self { context, is_private, head: Head::default(), servers: BTreeMap::new() }
     }
 
-    pub(super) async fn restore(context: Context) -> Option<Self> {
-        let bytes = context.shelf.get(&context.shelf_name).await?;
-        let head: Head =
-            offload(move || serde_json::from_slice(&bytes).map_err(internal)).await.ok()?;
-        let names: Vec<_> = (0..head.sealed.len()).map(|at| chunk_name(&context, at)).collect();
-        let chunks = join_all(names.iter().map(|name| context.shelf.get(name))).await;
-        let replay = move || {
-            let mut servers = BTreeMap::new();
-            for (chunk, digest) in chunks.into_iter().zip(&head.sealed) {
-                let chunk = chunk.filter(|chunk| Digest::of([chunk]) == *digest)?;
-                for change in serde_json::from_slice::<Vec<Change>>(&chunk).ok()? {
-                    apply(&mut servers, &change);
-                }
+    /// Takes up where `log` ends. `None`, with nothing changed, if it is damaged.
+    pub(super) fn replay(&mut self, Log { head, chunks }: Log) -> Option<()> {
+        let mut servers = BTreeMap::new();
+        for (chunk, digest) in chunks.iter().zip(&head.sealed) {
+            let chunk = Some(chunk).filter(|chunk| Digest::of([chunk]) == *digest)?;
+            for change in serde_json::from_slice::<Vec<Change>>(chunk).ok()? {
+                apply(&mut servers, &change);
             }
-            for change in &head.newest {
-                apply(&mut servers, change);
-            }
-            Some(Self { context, head, servers })
-        };
-        offload(move || Ok(replay())).await.ok()?
+        }
+        for change in &head.newest {
+            apply(&mut servers, change);
+        }
+        (self.head, self.servers) = (head, servers);
+        Some(())
     }
 
     /// The `updated_since` and the cursor to send. It begins a pass if none is under way.
@@ -143,15 +157,21 @@ impl Ledger {
             let name = chunk_name(&self.context, self.head.sealed.len());
             self.head.sealed.push(Digest::of([&chunk]));
             self.head.newest.clear();
-            self.context.shelf.put(&name, chunk.into(), LIFETIME.stale);
+            self.shelve(&name, chunk);
         }
         Ok(())
     }
 
     fn shelve_head(&self) -> Result<(), Problem> {
         let head = serde_json::to_vec(&self.head).map_err(internal)?;
-        self.context.shelf.put(&self.context.shelf_name, head.into(), LIFETIME.stale);
+        self.shelve(&self.context.shelf_name, head);
         Ok(())
+    }
+
+    fn shelve(&self, name: &str, bytes: Vec<u8>) {
+        if !self.is_private {
+            self.context.shelf.put(name, bytes.into(), LIFETIME.stale);
+        }
     }
 }
 

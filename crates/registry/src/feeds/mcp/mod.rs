@@ -8,12 +8,12 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use agent_locus_core::{Digest, Problem, ProblemKind, async_trait};
-use ledger::Ledger;
+use ledger::{Ledger, Log};
 use parking_lot::Mutex;
 use url::Url;
 
 use super::{Context, CutShort, Feed, Haul, Lifetime};
-use crate::client::beneath;
+use crate::client::{Call, beneath};
 use crate::json::malformed;
 use crate::offload::offload;
 
@@ -30,8 +30,10 @@ pub(super) struct Mirror {
 
 impl Mirror {
     pub(super) fn new(base: &Url, context: Context) -> Self {
-        let ledger = Arc::new(Mutex::new(Ledger::new(context.clone())));
-        Self { servers: beneath(base, "/v0.1/servers"), context, ledger }
+        let servers = beneath(base, "/v0.1/servers");
+        let is_private = context.client.is_private(&servers);
+        let ledger = Arc::new(Mutex::new(Ledger::new(context.clone(), is_private)));
+        Self { servers, context, ledger }
     }
 
     /// Reads pages to the end of the current pass, from wherever the ledger stopped.
@@ -47,7 +49,7 @@ impl Mirror {
                 .extend_pairs([("limit", "100"), ("version", "latest")])
                 .extend_pairs(since.map(|since| ("updated_since", since.to_string())))
                 .extend_pairs(cursor.map(|cursor| ("cursor", cursor)));
-            let page = match self.context.client.json(&url, None).await {
+            let page = match self.context.client.json(Call::get(&url)).await {
                 Ok(reply) => reply.body,
                 Err(failure) if failure.is_bad_request => {
                     return self.start_over(failure.problem).await;
@@ -79,12 +81,8 @@ impl Mirror {
 #[async_trait]
 impl Feed for Mirror {
     async fn restore(&self) -> Option<Haul> {
-        let restored = Ledger::restore(self.context.clone()).await?;
-        let replace = move |ledger: &mut Ledger| {
-            *ledger = restored;
-            Ok(ledger.haul())
-        };
-        self.with_ledger(replace).await.ok()
+        let log = Log::fetch(&self.context).await?;
+        self.with_ledger(move |ledger| Ok(ledger.replay(log).map(|()| ledger.haul()))).await.ok()?
     }
 
     async fn fetch(&self) -> Result<Haul, CutShort> {
