@@ -41,7 +41,7 @@ fn read_row(registry: &SourceId, row: &Value) -> Result<Listed, Problem> {
 /// The agent in a row that is shaped like a card. Unlike a card, it may name no endpoint.
 pub(super) fn card_summary(row: &Value) -> Result<Agent, Problem> {
     let name = required(row, "name")?;
-    Ok(declared_in(row).unwrap_or_else(|| {
+    Ok(declared_in(row).filter(|agent| agent.protocol == Protocol::A2a).unwrap_or_else(|| {
         let mut agent = Agent::new(name, Protocol::A2a, []);
         let skills = || items(&row["skills"]);
         agent.capabilities =

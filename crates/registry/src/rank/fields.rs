@@ -10,6 +10,7 @@ use tantivy::TantivyDocument;
 use tantivy::schema::{Field, IndexRecordOption, STRING, Schema, TextFieldIndexing, TextOptions};
 use tantivy::tokenizer::{AsciiFoldingFilter, Language, LowerCaser, RemoveLongFilter};
 use tantivy::tokenizer::{SimpleTokenizer, Stemmer, StopWordFilter, TextAnalyzer};
+use unicode_normalization::UnicodeNormalization;
 
 pub(super) const ANALYZER_NAME: &str = "words";
 const MAX_WORD_BYTES: usize = 64;
@@ -63,7 +64,7 @@ pub(super) fn document(agent: &Agent) -> TantivyDocument {
     let mut document = TantivyDocument::new();
     for (part, field) in PARTS.iter().zip(FIELDS.parts) {
         for text in (part.texts)(agent) {
-            document.add_text(field, with_humps_split(text));
+            document.add_text(field, searchable(text));
         }
     }
     for label in agent.capabilities.iter().chain(&agent.tags) {
@@ -72,13 +73,20 @@ pub(super) fn document(agent: &Agent) -> TantivyDocument {
     document
 }
 
-/// Adds the parts of each camelCase word, so that `GitHub` is found as `github` and `sendMail` as `mail`.
-pub(super) fn with_humps_split(text: &str) -> String {
+/// Adds the parts of each camelCase word, so that `GitHub` is found as `github` and `sendMail` as
+/// `mail`.
+pub(super) fn searchable(text: &str) -> String {
+    let text = composed(text);
     let has_hump = |word: &&str| {
         word.contains(char::is_lowercase) && word.chars().skip(1).any(char::is_uppercase)
     };
     let humped = text.split(|c: char| !c.is_alphanumeric()).filter(has_hump);
-    humped.fold(text.to_owned(), |all, word| all + " " + &word.to_snake_case())
+    humped.fold(text.clone(), |all, word| all + " " + &word.to_snake_case())
+}
+
+/// A combining accent would otherwise split its word in two.
+fn composed(text: &str) -> String {
+    text.nfkc().collect()
 }
 
 pub(super) struct Word {
@@ -88,6 +96,7 @@ pub(super) struct Word {
 
 /// The distinct words of a query. Nothing in it is syntax.
 pub(super) fn words(text: &str) -> Vec<Word> {
+    let text = &composed(text);
     let mut words: Vec<Word> = Vec::new();
     FIELDS.analyzer.clone().token_stream(text).process(&mut |token| {
         if words.len() < MAX_QUERY_WORDS && words.iter().all(|word| word.stem != token.text) {

@@ -2,7 +2,7 @@
 
 use agent_locus_core::{Agent, Query, SourceId, printable};
 
-use super::fields::{FIELDS, PARTS, Word, with_humps_split};
+use super::fields::{FIELDS, PARTS, Word, searchable};
 
 pub(super) fn explain(
     query: &Query,
@@ -18,13 +18,11 @@ pub(super) fn explain(
     let mut analyzer = FIELDS.analyzer.clone();
     for part in &PARTS {
         let mut is_matched = vec![false; words.len()];
-        analyzer.token_stream(&with_humps_split(&(part.texts)(agent).join(" "))).process(
-            &mut |token| {
-                if let Some(at) = words.iter().position(|word| word.stem == token.text) {
-                    is_matched[at] = true;
-                }
-            },
-        );
+        analyzer.token_stream(&searchable(&(part.texts)(agent).join(" "))).process(&mut |token| {
+            if let Some(at) = words.iter().position(|word| word.stem == token.text) {
+                is_matched[at] = true;
+            }
+        });
         let matched = words.iter().zip(is_matched).filter(|(_, is_matched)| *is_matched);
         let matched: Vec<_> = matched.map(|(word, _)| format!("\"{}\"", word.written)).collect();
         if !matched.is_empty() {

@@ -31,7 +31,9 @@ async fn words_are_stemmed_and_skills_outrank_prose() {
     assert_eq!(owners(&hits)[0], "shop.test name=dotted transport=a2a");
     assert!(hits.conclusive && !hits.waited);
     assert_eq!(names(&finder.search(&about("github"), 5).await), ["prose"]);
-    assert_eq!(names(&finder.search(&about("meteo"), 5).await), ["weather"]);
+    for spelling in ["meteo", "me\u{301}te\u{301}o", "ｍｅｔｅｏ"] {
+        assert_eq!(names(&finder.search(&about(spelling), 5).await), ["weather"]);
+    }
 }
 
 #[tokio::test]
