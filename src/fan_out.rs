@@ -52,8 +52,8 @@ pub struct Branch<T = Discovery> {
 }
 
 impl Locus {
-    /// Discovers many queries side by side. A slow one holds up no other, and sockets stay bounded
-    /// however many there are.
+    /// Discovers many queries side by side. 192 run at once, so a slow one holds up no other and
+    /// sockets stay bounded however many there are.
     ///
     /// Each query's hint is given the number of siblings and the time that is left.
     ///

@@ -159,9 +159,9 @@ impl Route<'_> {
             .await
             .ok()
             .filter(|skill| self.takes_any_match || is_same(skill));
-        let is_elsewhere = |skill: &Skill| {
-            skill.standing() == Standing::Healthy
-                && !(is_same(skill) && skill.url() == failed.url())
+        let is_elsewhere = |skill: &Skill| match is_same(skill) {
+            true => skill.standing() != Standing::Unhealthy && skill.url() != failed.url(),
+            false => skill.standing() == Standing::Healthy,
         };
         let next = match resolved {
             Some(skill) if is_elsewhere(&skill) => skill,

@@ -104,6 +104,21 @@ async fn an_import_is_checked_like_network_input_and_a_bad_line_spoils_only_itse
     let [skill] = &locus.skills().list().await.unwrap()[..] else { panic!() };
     assert_eq!(skill.fresh_until(), skill.checked_at() + DAY);
 
+    let problem = json!({ "source": "\u{1b}[1m", "kind": "dns", "message": "\u{1b}[2J" });
+    let locus = world.locus();
+    locus
+        .skills()
+        .import(parsed(&format!(
+            "{header}\n{}",
+            edited("/skill/choice", json!({ "problems": [problem] }))
+        )))
+        .await
+        .unwrap();
+    assert_eq!(
+        locus.hot(&invoicing()).unwrap().choice().problems[0].to_string(),
+        r"\u{1b}[1m (dns): \u{1b}[2J"
+    );
+
     assert!(
         locus.skills().import(parsed(header)).await.unwrap().problems[0]
             .message

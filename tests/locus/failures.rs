@@ -225,3 +225,29 @@ async fn a_silent_server_costs_no_more_than_the_walk_budget() {
     let found = inconclusive(locus.discover(&query(SHOP)).await);
     assert!(found.problems.iter().all(|problem| problem.kind == ProblemKind::Timeout), "{found}");
 }
+
+#[tokio::test]
+async fn an_address_that_the_agent_has_left_is_not_served_while_the_new_one_cannot_be_read() {
+    let world = World::with_shop().await;
+    let locus = world.locus();
+    locus.resolve(&invoicing()).await.unwrap();
+    world.move_billing(OldEndpoint::KeepsServing);
+    world.lab.web().fail("https://new.shop.test/cap/billing.json", HttpFault::Status(503)).unwrap();
+
+    world.live(&locus, TTL, TTL, || {}).await;
+    assert!(locus.hot(&invoicing()).is_none());
+    inconclusive(locus.resolve(&invoicing()).await);
+    world.lab.clear_faults();
+    world.clock.advance(MINUTE);
+    assert_eq!(locus.resolve(&invoicing()).await.unwrap().url(), NEW);
+}
+
+#[tokio::test]
+async fn an_answer_too_large_for_memory_is_kept_without_its_documents() {
+    let world = World::new().await;
+    world.lab.publish(SHOP, billing().descriptor_field("padding", "x".repeat(200_000))).unwrap();
+    let locus = world.builder().warm_bytes(100_000).build().unwrap();
+    locus.discover(&query(SHOP)).await.unwrap();
+    assert_eq!(locus.stats().warm_targets, 1);
+    assert_eq!(locus.discover(&query(SHOP)).await.unwrap().tier, Tier::Warm);
+}

@@ -193,3 +193,16 @@ async fn doubt_and_backoff_outlive_a_restart() {
     assert_eq!(locus.resolve(&invoicing()).await.unwrap().standing(), Standing::Unhealthy);
     assert_eq!(locus.skills().list().await.unwrap()[0].failing_endpoints()[0].times_set_aside, 2);
 }
+
+#[tokio::test]
+async fn failures_between_successes_cause_a_rediscovery_only_every_five_seconds() {
+    let world = World::with_shop().await;
+    let locus = world.locus();
+    for _ in 0..100 {
+        fail(&locus, Outcome::Gone).await;
+        assert!(locus.hot(&invoicing()).is_none());
+        fail(&locus, Outcome::Ok).await;
+        world.clock.advance(SECOND / 10);
+    }
+    assert_eq!(locus.stats().rediscoveries, 2);
+}

@@ -227,3 +227,22 @@ async fn the_client_dials_nothing_that_the_policy_forbids() {
     }
     assert_eq!(world.lab.web().connection_count(), 0);
 }
+
+#[tokio::test]
+async fn failover_does_not_wait_out_silent_dns() {
+    let world = World::new().await;
+    let at = |priority, host| Record::svcb(Svcb::new(priority, host).alpn(["mcp"]));
+    world.lab.dns().set("billing.shop.test", [at(1, "down.test"), at(2, "up.test")]).unwrap();
+    let (locus, by_name) = (world.locus(), query(SHOP).name("billing").deadline(4 * SECOND));
+    locus.resolve(&by_name).await.unwrap();
+
+    let _silence = world.lab.dns().hold_all();
+    let refuse_first = |skill: agent_locus::Skill| async move {
+        if skill.url().contains("down") {
+            Err(Failure::new(Outcome::Unreachable, "refused").not_sent())
+        } else {
+            Ok(())
+        }
+    };
+    locus.invoke(&by_name, refuse_first).await.unwrap();
+}

@@ -51,6 +51,7 @@ async fn a_reader_that_falls_behind_is_told_and_the_stream_ends_with_the_handle(
     for _ in 0..600 {
         locus.report(&skill, Outcome::Gone);
         locus.report(&skill, Outcome::Ok);
+        world.clock.advance(5 * SECOND);
     }
     assert!(matches!(events.next().await, Some(Event::Missed(176))));
 

@@ -197,3 +197,53 @@ async fn the_least_used_skills_make_room() {
     assert!(stats.hot_bytes <= 200_000 && stats.skills + stats.hot_evictions == 201, "{stats:?}");
     assert!(locus.hot(&query(SHOP).capability("tag0")).is_none());
 }
+
+#[tokio::test]
+async fn a_refusal_ends_a_skill_from_a_weaker_source_in_memory_or_in_the_store() {
+    for restarts in [false, true] {
+        let world = World::new().await;
+        world.lab.publish_mcp(SHOP, OLD, "none").unwrap();
+        let mut locus = world.process();
+        locus.resolve(&query(SHOP)).await.unwrap();
+        if restarts {
+            locus = world.restart(locus).await;
+        }
+
+        world.lab.publish(SHOP, billing()).unwrap();
+        world
+            .lab
+            .web()
+            .serve("https://agents.shop.test/cap/billing.json", Response::json("{}"))
+            .unwrap();
+        inconclusive(locus.discover(&query(SHOP).source("dns-aid").max_age(SECOND * 0)).await);
+        if restarts {
+            locus = world.restart(locus).await;
+        }
+        assert!(locus.hot(&query(SHOP)).is_none());
+        inconclusive(locus.resolve(&query(SHOP)).await);
+    }
+}
+
+#[tokio::test]
+async fn a_skill_stays_with_a_server_that_its_source_has_renamed() {
+    let world = World::new().await;
+    world.lab.publish_mcp(SHOP, "https://mail.shop.test/mcp", "none").unwrap();
+    let locus = world.locus();
+    locus.resolve(&query(SHOP)).await.unwrap();
+
+    world.lab.publish_mcp(SHOP, "https://admin.shop.test/mcp", "none").unwrap();
+    world.live(&locus, TTL, TTL, || {}).await;
+    assert_eq!(locus.hot(&query(SHOP)).unwrap().url(), "https://mail.shop.test/mcp");
+}
+
+#[tokio::test]
+async fn any_number_of_names_can_be_asked_for() {
+    let world = World::with_shop().await;
+    let locus = world.locus();
+    let by_name = |name: &str| query(SHOP).source("dns-aid").name(name);
+    // No record can have these names, so they cost no packet.
+    for number in 0..2050 {
+        no_match(locus.resolve(&by_name(&format!("z {number}"))).await);
+    }
+    assert_eq!(locus.resolve(&by_name("billing")).await.unwrap().url(), OLD);
+}

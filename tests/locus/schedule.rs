@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 use std::time::Duration;
 
-use agent_locus::{Clock as _, Tier};
+use agent_locus::{Clock as _, Locus, Tier};
 use agent_locus_lab::{DnsFault, OldEndpoint, Response};
 use serde_json::json;
 
@@ -162,25 +162,60 @@ async fn a_check_that_another_process_has_made_is_not_made_again() {
     assert_eq!(second.hot(&invoicing()).unwrap().age(), SECOND);
 }
 
-#[tokio::test]
-async fn checks_of_one_target_run_a_few_at_a_time_and_hold_up_no_other_target() {
-    let world = World::with_shop().await;
-    world.lab.organisation("org.test", 40).unwrap();
-    let locus = world.locus();
-    for number in 0..40 {
+/// Learns a skill for each of an organisation's agents.
+async fn learn_organisation(world: &World, locus: &Locus, size: usize) {
+    world.lab.organisation("org.test", size).unwrap();
+    locus.discover(&query("org.test")).await.unwrap();
+    for number in 0..size {
         locus.resolve(&query("org.test").name(&format!("a{number}"))).await.unwrap();
     }
+}
+
+#[tokio::test]
+async fn one_targets_checks_share_a_walk_and_hold_up_no_other_target() {
+    let world = World::with_shop().await;
+    let locus = world.locus();
+    learn_organisation(&world, &locus, 40).await;
     locus.resolve(&invoicing()).await.unwrap();
     let mut events = locus.events();
     world.move_billing(OldEndpoint::KeepsServing);
 
     let descriptors = world.lab.web().hold("agents.org.test").unwrap();
     world.clock.advance(TTL);
-    descriptors.reached_by(4).await;
     events.next().await.unwrap();
-    assert_eq!((descriptors.caught(), locus.hot(&invoicing()).unwrap().url()), (4, NEW));
+    assert_eq!(locus.hot(&invoicing()).unwrap().url(), NEW);
 
     descriptors.release();
     locus.maintain().await.unwrap();
-    assert_eq!(locus.stats().checks, 41);
+    let stats = locus.stats();
+    assert_eq!((stats.checks, stats.walks[&("dns-aid".into(), "found")]), (41, 4));
+}
+
+#[tokio::test]
+async fn checks_are_bounded_for_each_origin_and_shutdown_begins_no_more() {
+    let world = World::new().await;
+    let locus = world.locus();
+    learn_organisation(&world, &locus, 300).await;
+
+    let descriptors = world.lab.web().hold("agents.org.test").unwrap();
+    world.clock.advance(TTL);
+    descriptors.reached_by(128).await;
+    let (shut_down, ()) = tokio::join!(locus.shutdown(), async {
+        assert_eq!(descriptors.caught(), 128);
+        descriptors.release();
+    });
+    shut_down.unwrap();
+    assert_eq!(locus.stats().checks, 256);
+}
+
+#[tokio::test]
+async fn a_stand_in_is_not_checked_more_often_for_being_one() {
+    let world = World::new().await;
+    world.lab.publish_a2a_card(SHOP, "Concierge", &[]).unwrap();
+    world.lab.dns().fail("_agent.shop.test", DnsFault::ServFail).unwrap();
+    let locus = world.locus();
+    assert!(locus.resolve(&query(SHOP)).await.unwrap().choice().provisional);
+
+    world.live(&locus, HOUR, 10 * SECOND, || _ = locus.hot(&query(SHOP))).await;
+    assert!((12..=14).contains(&locus.stats().checks), "{}", locus.stats().checks);
 }

@@ -215,3 +215,30 @@ async fn a_full_store_takes_room_from_its_largest_tenant() {
     assert!((10..100).contains(&kept), "{kept}");
     assert_eq!(locus.resolve(&invoicing()).await.unwrap().tier(), Tier::Hot);
 }
+
+#[tokio::test]
+async fn another_processs_failed_call_undoes_nothing_that_this_one_has_yet_to_write() {
+    let world = World::with_shop().await;
+    let (learner, caller, finding) =
+        (world.process(), world.process(), query(SHOP).capability("find"));
+    learner.resolve(&invoicing()).await.unwrap();
+    learner.maintain().await.unwrap();
+    let search = caller.resolve(&finding).await.unwrap();
+    caller.maintain().await.unwrap();
+
+    world.move_billing(OldEndpoint::KeepsServing);
+    world.clock.advance(SECOND);
+    let by_name = query(SHOP).name("billing");
+    learner.resolve(&by_name.clone().max_age(SECOND * 0)).await.unwrap();
+    caller.report(&search, Outcome::Gone);
+    for locus in [&caller, &learner, &caller] {
+        locus.maintain().await.unwrap();
+    }
+
+    assert_eq!(learner.hot(&invoicing()).unwrap().url(), NEW);
+    world.lab.stop().await;
+    for (locus, query) in [(&caller, invoicing()), (&world.process(), by_name)] {
+        let skill = locus.resolve(&query).await.unwrap();
+        assert_eq!((skill.url(), skill.tier()), (NEW, Tier::Hot));
+    }
+}

@@ -12,6 +12,7 @@ mod hot;
 mod hub;
 mod inventory;
 mod observe;
+mod others;
 mod persist;
 mod sled_store;
 mod tasks;

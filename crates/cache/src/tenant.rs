@@ -9,7 +9,7 @@ use parking_lot::Mutex;
 use tokio::sync::Semaphore;
 
 use crate::dossier::Dossier;
-use crate::hot::{Checks, Health, SkillTable};
+use crate::hot::{Checks, Health, Learned, SkillTable};
 use crate::hub::Shared;
 use crate::persist::Record;
 use crate::warm::{Census, Need, Slot, WarmAnswers};
@@ -140,6 +140,10 @@ impl Tenant {
         Slot { source, hint: narrows.then(|| query.selectors().signature()) }
     }
 
+    pub(crate) fn slot_of(&self, skill: &Learned) -> Option<Slot> {
+        self.rank_of(&skill.source).map(|source| self.slot(source, &skill.query))
+    }
+
     pub(crate) fn need(&self, query: &Query) -> Need {
         Need::new(query, self.shared.next_walk())
     }
@@ -147,7 +151,7 @@ impl Tenant {
     pub(crate) fn need_of(&self, rank: usize, query: &Query, need: &Need) -> Need {
         let item =
             query.wanted_name().filter(|_| self.sources[rank].source.looks_up_names()).cloned();
-        Need { item, ..need.clone() }
+        Need { items: item.map(|name| [name].into()), ..need.clone() }
     }
 
     pub(crate) fn answer_key(&self, target: Digest, slot: Slot) -> Key {

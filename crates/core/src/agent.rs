@@ -22,6 +22,10 @@ pub struct Agent {
     pub protocol: Protocol,
     /// Where to call it, best first.
     pub endpoints: Vec<Endpoint>,
+    /// The capabilities that are served somewhere else, as an OpenAPI operation may be, and where.
+    /// A skill for one of them has those endpoints.
+    #[serde(default)]
+    pub capability_endpoints: Vec<(SmolStr, Vec<Endpoint>)>,
     /// The ids of its skills, tools or operations.
     #[serde(default)]
     pub capabilities: Vec<SmolStr>,
@@ -81,6 +85,7 @@ impl Agent {
             name: name.into(),
             protocol,
             endpoints: endpoints.into_iter().collect(),
+            capability_endpoints: Vec::new(),
             capabilities: Vec::new(),
             tags: Vec::new(),
             description: None,

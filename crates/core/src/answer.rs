@@ -108,7 +108,7 @@ pub enum Listing {
     Complete(Duration),
     /// The source has nothing for the target, for this long.
     Absent(Duration),
-    /// The list could not be read. What was known is kept.
+    /// The list could not be read, or not all of it. What was known is kept, and any items are added.
     Failed(Problem),
     /// Only the items in [`Request::items`](crate::Request::items) were looked at.
     Unread,

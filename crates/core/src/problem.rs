@@ -17,6 +17,7 @@ pub struct Problem {
     /// What sort of problem it is.
     pub kind: ProblemKind,
     /// The cause in words, safe to print.
+    #[serde(deserialize_with = "read_message")]
     pub message: String,
 }
 
@@ -25,9 +26,7 @@ impl Problem {
     ///
     /// A [`Source`](crate::Source) need not name itself: that is filled in when it answers.
     pub fn new(kind: ProblemKind, message: impl AsRef<str>) -> Self {
-        let message = message.as_ref();
-        let message = &message[..message.floor_char_boundary(MAX_MESSAGE_BYTES)];
-        Self { source: SourceId::LOCUS, kind, message: printable(message).into_owned() }
+        Self { source: SourceId::LOCUS, kind, message: fit_to_print(message.as_ref()) }
     }
 
     /// The same problem, with what it concerns put before the message.
@@ -35,6 +34,15 @@ impl Problem {
     pub fn about(self, subject: impl fmt::Display) -> Self {
         Self { source: self.source, ..Self::new(self.kind, format!("{subject}: {}", self.message)) }
     }
+}
+
+fn fit_to_print(message: &str) -> String {
+    printable(&message[..message.floor_char_boundary(MAX_MESSAGE_BYTES)]).into_owned()
+}
+
+/// A store or an export is no more to be trusted with a terminal than a publisher is.
+fn read_message<'de, D: serde::Deserializer<'de>>(from: D) -> Result<String, D::Error> {
+    String::deserialize(from).map(|message| fit_to_print(&message))
 }
 
 impl fmt::Display for Problem {

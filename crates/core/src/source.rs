@@ -139,6 +139,6 @@ impl From<&str> for SourceId {
 
 impl fmt::Display for SourceId {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.pad(self.as_str())
+        f.pad(&crate::printable(self.as_str()))
     }
 }

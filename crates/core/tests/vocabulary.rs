@@ -136,11 +136,16 @@ fn a_writer_that_is_too_far_behind_loses_all_its_puts() {
     let mut admit = |seen, writes| {
         let mut batch = Batch { seen: Generation(seen), now: Timestamp::default(), writes };
         let changes = journal.admit(&mut batch);
-        (batch.writes.len(), changes.invalidated)
+        (batch.writes.len(), changes.invalidated, changes.erased)
     };
     admit(0, (0..2000).map(region).map(Write::Invalidate).collect());
-    assert_eq!(admit(1999, vec![put(1998), put(1999)]), (1, vec![region(1999)]));
-    assert_eq!(admit(0, vec![put(5000)]), (0, vec![Region::ALL]));
+    assert_eq!(admit(1999, vec![put(1998), put(1999)]), (1, vec![region(1999)], vec![]));
+    assert_eq!(admit(0, vec![put(5000)]), (0, vec![Region::ALL], vec![]));
+
+    admit(2000, vec![Write::Erase(region(7))]);
+    admit(2001, (0..2000).map(region).map(Write::Invalidate).collect());
+    assert_eq!(admit(2000, vec![put(5000)]), (0, vec![], vec![Region::ALL]));
+    assert_eq!(admit(2001, vec![put(5000)]), (0, vec![Region::ALL], vec![]));
 }
 
 fn digest() -> impl Strategy<Value = Digest> {

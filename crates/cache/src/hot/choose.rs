@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use agent_locus_core::{Agent, AgentId, Query, Timestamp};
+use agent_locus_core::{Agent, AgentId, Endpoint, Problem, Query, Timestamp};
 
 use super::skill::Footing;
 use super::{Choice, Learned, Skill, Snapshot};
@@ -65,7 +65,7 @@ impl Tenant {
         let now = self.now();
         let selection = self.select(query, &readings, now);
         let picked = self.pick(query, &selection, incumbent);
-        let Some((claim, learned)) =
+        let Some((claim, mut learned)) =
             picked.and_then(|claim| Some((claim, self.learn(query, &selection, claim, now)?)))
         else {
             if let Incumbent::Withdrawn(former) = incumbent {
@@ -75,6 +75,11 @@ impl Tenant {
             discovery.conclusive &= !matches!(incumbent, Incumbent::Unreachable(_));
             return Err(discovery.into());
         };
+        if let Incumbent::Provisional(former) = incumbent
+            && former.learned.agent.id == learned.agent.id
+        {
+            learned.choice.at = former.learned.choice.at;
+        }
         let used_at = incumbent.snapshot().map_or(now, Snapshot::used_at);
         let snapshot = self.adopt(dossier, generation, claim.reading, learned, incumbent, used_at);
         self.evict_surplus();
@@ -98,7 +103,10 @@ impl Tenant {
         let same =
             former.and_then(|former| callable.find(|claim| is_same_agent(&former, claim.agent)));
         match incumbent {
-            Incumbent::None | Incumbent::Withdrawn(_) => same.or(best),
+            Incumbent::None => best,
+            Incumbent::Withdrawn(former) => {
+                same.or_else(|| renamed(selection, &former.learned.agent.unpack())).or(best)
+            }
             Incumbent::Unreachable(_) => same,
             Incumbent::Provisional(former) => {
                 let is_stronger = |claim: &Claim<'_>| {
@@ -118,7 +126,12 @@ impl Tenant {
         now: Timestamp,
     ) -> Option<Learned> {
         let rank = claim.reading.slot.source;
-        let others = selection.matches.iter().filter(|other| other.agent.id != claim.agent.id);
+        let others = selection
+            .matches
+            .iter()
+            .filter(|other| other.agent.id != claim.agent.id && !other.stamp.memory_only);
+        // The choice is stored with the skill, which what was private must not be.
+        let is_public = |problem: &&Problem| !selection.private_sources.contains(&problem.source);
         let choice = Choice {
             at: now,
             matches: selection.matches.len(),
@@ -127,7 +140,13 @@ impl Tenant {
                 .map(|other| other.agent.name.clone())
                 .collect(),
             removed: selection.removed.as_slice().into(),
-            problems: selection.problems.iter().take(PROBLEMS_KEPT).cloned().collect(),
+            problems: selection
+                .problems
+                .iter()
+                .filter(is_public)
+                .take(PROBLEMS_KEPT)
+                .cloned()
+                .collect(),
             provisional: selection.first_failure.is_some_and(|failed| failed < rank),
             echo: claim
                 .reading
@@ -223,16 +242,21 @@ impl Tenant {
     }
 }
 
+/// The one match at the address that `former` had. A source that names its agents after their addresses
+/// may have to rename one when another arrives.
+fn renamed<'a>(selection: &Selection<'a>, former: &Agent) -> Option<Claim<'a>> {
+    let mut there = selection.matches.iter().filter(|claim| shares_address(former, claim.agent));
+    there.next().filter(|_| there.next().is_none()).copied()
+}
+
 /// Within a source only the id tells, since many agents may share a URL. Across sources only the address does.
 fn is_same_agent(known: &Agent, other: &Agent) -> bool {
-    let shares_address = || {
-        let is_shared = |own: &agent_locus_core::Endpoint| {
-            other
-                .endpoints
-                .iter()
-                .any(|theirs| theirs.is_at(&own.url) && theirs.tenant == own.tenant)
-        };
-        known.protocol == other.protocol && known.endpoints.iter().any(is_shared)
+    known.id == other.id || (known.sources != other.sources && shares_address(known, other))
+}
+
+fn shares_address(known: &Agent, other: &Agent) -> bool {
+    let is_shared = |own: &Endpoint| {
+        other.endpoints.iter().any(|theirs| theirs.is_at(&own.url) && theirs.tenant == own.tenant)
     };
-    known.id == other.id || (known.sources != other.sources && shares_address())
+    known.protocol == other.protocol && known.endpoints.iter().any(is_shared)
 }

@@ -6,6 +6,7 @@ use agent_locus_core::{AgentId, Outcome, Timestamp};
 use serde::{Deserialize, Serialize};
 
 use super::Learned;
+use crate::persist::Plain;
 use crate::warm::is_future;
 
 const FIRST_SET_ASIDE: Duration = Duration::from_secs(5);
@@ -18,7 +19,9 @@ const MAX_ENDPOINTS: usize = 4096;
 ///
 /// It always rises, so a clock that stands still or goes back confuses nothing. It also keeps up with
 /// the clock, so that it starts above every earlier value if its record is lost.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[derive(
+    Clone, Copy, Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize,
+)]
 #[serde(transparent)]
 pub(crate) struct Serial(pub(super) u64);
 
@@ -70,6 +73,8 @@ pub struct EndpointHealth {
     counted: Serial,
     /// The failure that last set it aside, which calls for a rediscovery.
     incident: Serial,
+    /// When a failure last called for a rediscovery. A success does not clear it.
+    doubted_at: Timestamp,
     /// Its address came from an answer that may not be stored.
     #[serde(skip)]
     memory_only: bool,
@@ -97,6 +102,8 @@ pub(crate) struct Assessment {
     pub(crate) endpoint: usize,
     /// The failure that a rediscovery has to know of.
     pub(super) doubt: Serial,
+    /// Whether the endpoint on offer is free of that doubt.
+    pub(super) is_fallback: bool,
     /// When an unhealthy skill is looked up again.
     pub(super) retry_at: Option<Timestamp>,
 }
@@ -107,6 +114,22 @@ pub(crate) struct Health {
     /// When a walk last changed an agent. A skill that was stored under another value is checked before use.
     pub(crate) revision: Serial,
     endpoints: Vec<EndpointHealth>,
+}
+
+/// Keeps the later word on each endpoint.
+impl Plain for Health {
+    fn joined_with(&self, stored: Self, now: Timestamp) -> Self {
+        let mut endpoints = [&self.endpoints[..], &stored.endpoints].concat();
+        endpoints.sort_by(|a, b| (a.agent, &a.url, b.counted).cmp(&(b.agent, &b.url, a.counted)));
+        endpoints.dedup_by(|a, b| a.agent == b.agent && a.url == b.url);
+        let mut joined = Self {
+            latest: self.latest.max(stored.latest),
+            revision: self.revision.max(stored.revision),
+            endpoints,
+        };
+        joined.prune(now);
+        joined
+    }
 }
 
 impl Health {
@@ -172,8 +195,12 @@ impl Health {
         let set_aside =
             FIRST_SET_ASIDE.saturating_mul(2u32.saturating_pow(endpoint.times_set_aside));
         endpoint.set_aside_until = now + set_aside.min(LONGEST_SET_ASIDE);
+        // One bad replica among good ones must not cost a rediscovery for each call that it gets.
+        if (endpoint.doubted_at..endpoint.doubted_at + FIRST_SET_ASIDE).contains(&now) {
+            return Effect::Noted;
+        }
         endpoint.times_set_aside = endpoint.times_set_aside.saturating_add(1);
-        endpoint.incident = self.latest;
+        (endpoint.incident, endpoint.doubted_at) = (self.latest, now);
         Effect::SetAside
     }
 
@@ -190,6 +217,7 @@ impl Health {
             set_aside_until: Timestamp::default(),
             counted,
             incident: counted,
+            doubted_at: Timestamp::default(),
             memory_only: skill.stamp.memory_only,
         });
         self.endpoints.len() - 1
@@ -229,6 +257,10 @@ impl Health {
             .min_by_key(|(_, record)| record.map(|record| record.counted));
         let endpoint = available.or(failed_longest_ago.map(|(index, _)| index)).unwrap_or_default();
 
+        let is_fallback =
+            available.and_then(|index| records.clone().nth(index)).is_some_and(|record| {
+                record.is_none_or(|record| record.incident <= skill.attempt.knew)
+            });
         let (standing, retry_at) = match available {
             _ if !doubt.is_none() => (Standing::Suspect, None),
             Some(_) => (Standing::Healthy, None),
@@ -242,34 +274,12 @@ impl Health {
                 )
             }
         };
-        Assessment { standing, endpoint, doubt, retry_at }
-    }
-
-    /// Takes in another process's record, keeping the later word on each endpoint.
-    /// Returns whether this one holds a failure that the other lacks.
-    pub(super) fn absorb(&mut self, other: Self, now: Timestamp) -> bool {
-        let is_same = |a: &EndpointHealth, b: &EndpointHealth| a.agent == b.agent && a.url == b.url;
-        self.prune(now);
-        self.endpoints.retain(|own| {
-            !other
-                .endpoints
-                .iter()
-                .any(|theirs| is_same(own, theirs) && theirs.counted >= own.counted)
-        });
-        let knows_more = self.endpoints.iter().any(|own| own.is_set_aside(now) && !own.memory_only);
-        let own = self.endpoints.len();
-        for theirs in other.endpoints {
-            if !self.endpoints[..own].iter().any(|own| is_same(own, &theirs)) {
-                self.endpoints.push(theirs);
-            }
-        }
-        self.latest = self.latest.max(other.latest);
-        self.revision = self.revision.max(other.revision);
-        knows_more
+        Assessment { standing, endpoint, doubt, is_fallback, retry_at }
     }
 
     pub(crate) fn rewind(&mut self, by: Duration) {
         for endpoint in &mut self.endpoints {
+            endpoint.doubted_at = endpoint.doubted_at - by;
             (endpoint.at, endpoint.set_aside_until) =
                 (endpoint.at - by, endpoint.set_aside_until - by);
         }

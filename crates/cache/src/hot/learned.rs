@@ -71,8 +71,13 @@ impl Learned {
         source: SourceId,
         choice: Choice,
     ) -> Option<Self> {
-        let listing =
-            claim.reading.entry.listing.good.as_ref().filter(|_| claim.reading.need.item.is_none());
+        let listing = claim
+            .reading
+            .entry
+            .listing
+            .good
+            .as_ref()
+            .filter(|_| claim.reading.need.items.is_none());
         Some(Self {
             query: query.clone().unmetered(),
             agent: callable(claim.agent, query, None)?,
@@ -125,6 +130,14 @@ impl Learned {
                         && stamp.fresh_until <= self.stamp.fresh_until + Duration::from_secs(1);
                     (next.agent, next.stamp) = (agent, *stamp);
                 }
+                // Where it has gone cannot be shown to match yet, but where it was must not be served on.
+                None if is_partial && self.has_left_for(verdict.agents()) => {
+                    next.stamp = Stamp {
+                        fresh_until: self.stamp.fresh_until.min(now),
+                        may_go_stale: false,
+                        ..self.stamp
+                    };
+                }
                 None if is_partial => {}
                 None => return Fate::Withdrawn,
             }
@@ -139,6 +152,12 @@ impl Learned {
         self.agent.has_document
             && self.stamp.is_usable(now, true)
             && !has_moved(&self.agent.endpoints, &partial.endpoints)
+    }
+
+    fn has_left_for(&self, claims: &[Arc<Agent>]) -> bool {
+        claims.iter().any(|claim| {
+            claim.id == self.agent.id && has_moved(&self.agent.endpoints, &claim.endpoints)
+        })
     }
 
     fn binding(&self) -> Option<&Binding> {
@@ -172,8 +191,10 @@ impl Learned {
 /// `agent` as a skill holds it. All its endpoints have one binding, so that a failover never hands a
 /// caller something else to speak: `preferred` if the agent still has it, else the publisher's first.
 fn callable(agent: &Agent, query: &Query, preferred: Option<&Binding>) -> Option<Arc<HeldAgent>> {
-    let usable =
-        agent.endpoints.iter().filter(|endpoint| query.accepts(endpoint) && !endpoint.is_local());
+    let usable = query
+        .endpoints_of(agent)
+        .iter()
+        .filter(|endpoint| query.accepts(endpoint) && !endpoint.is_local());
     let kept = usable
         .clone()
         .find(|endpoint| preferred.is_some() && endpoint.binding.as_ref() == preferred);

@@ -2,6 +2,7 @@
 
 mod check;
 mod choose;
+mod due;
 mod feedback;
 mod health;
 mod held;
@@ -13,7 +14,7 @@ mod schedule;
 mod skill;
 mod table;
 
-pub(crate) use check::Checks;
+pub(crate) use due::Checks;
 pub use health::{EndpointHealth, Standing};
 pub(crate) use health::{Health, Serial};
 use held::HeldAgent;

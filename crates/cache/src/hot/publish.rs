@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use agent_locus_core::{QueryKey, Timestamp};
+use agent_locus_core::{Agent, QueryKey, Timestamp};
 
 use super::learned::Fate;
 use super::skill::Footing;
@@ -11,7 +11,7 @@ use super::{FORGOTTEN_AFTER, Learned, Snapshot, StoredSkill};
 use crate::Change;
 use crate::dossier::Case;
 use crate::tenant::Tenant;
-use crate::warm::{Entry, Slot};
+use crate::warm::{Entry, Slot, is_blocked_by};
 
 impl Tenant {
     pub(super) fn publish(
@@ -28,7 +28,7 @@ impl Tenant {
         snapshot
     }
 
-    pub(super) fn save_skill(&self, case: &Case<'_>, snapshot: &Snapshot) {
+    pub(crate) fn save_skill(&self, case: &Case<'_>, snapshot: &Snapshot) {
         let persistence = &self.shared.persistence;
         if !persistence.is_on() {
             return;
@@ -85,14 +85,24 @@ impl Tenant {
         self.skills.remove(key)
     }
 
-    /// Brings the skills that rest on `slot` into line with its new entry.
+    /// Brings the skills that rest on `slot` into line with its new entry, and withdraws those that it blocks.
     pub(crate) fn follow_entry(&self, case: &mut Case<'_>, slot: Slot, entry: &Entry) {
-        for snapshot in self.snapshots(case) {
+        let refused: Vec<_> = entry.refused().collect();
+        for snapshot in self.snapshots(case).iter().filter(|snapshot| !snapshot.is_withdrawn()) {
             let skill = &snapshot.learned;
-            if skill.source == self.sources[slot.source].id
-                && self.slot(slot.source, &skill.query) == slot
-            {
-                self.follow(case, &snapshot, entry, snapshot.footing);
+            let Some(own) = self.slot_of(skill) else { continue };
+            let is_outranked = || {
+                self.sources_for(&skill.query)
+                    .any(|source| source == slot.source && source < own.source)
+            };
+            let is_blocked =
+                |agent: Agent| refused.iter().any(|refused| is_blocked_by(&agent, refused));
+            if own == slot {
+                self.follow(case, snapshot, entry, snapshot.footing);
+            } else if !refused.is_empty() && is_outranked() && is_blocked(skill.agent.unpack()) {
+                let withdrawn =
+                    self.publish(case, Arc::clone(skill), Footing::Withdrawn, snapshot.used_at());
+                self.save_skill(case, &withdrawn);
             }
         }
     }

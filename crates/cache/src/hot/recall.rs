@@ -9,6 +9,7 @@ use super::skill::Footing;
 use super::{FORGOTTEN_AFTER, Health, HeldAgent, Learned, Serial, Snapshot};
 use crate::View;
 use crate::dossier::{Case, Dossier};
+use crate::persist::Plain;
 use crate::tenant::Tenant;
 use crate::warm::vet;
 
@@ -20,6 +21,12 @@ pub(crate) struct StoredSkill {
     pub(crate) revision: Option<Serial>,
     pub(crate) used_at: Timestamp,
     pub(crate) skill: Arc<Learned>,
+}
+
+impl Plain for StoredSkill {
+    fn joined_with(&self, stored: Self, now: Timestamp) -> Self {
+        if stored.skill.attempt.follows(&self.skill.attempt, now) { stored } else { self.clone() }
+    }
 }
 
 impl StoredSkill {
@@ -81,11 +88,7 @@ impl Tenant {
             return;
         }
         let stored = stored.filter(|stored| stored.skill.query.key() == query.key());
-        if self.absorb_health(&mut case, health) && stored.is_some() {
-            // Another process's invalidation overtook our report, so it has to be made again.
-            self.save_health(&case);
-            self.shared.persistence.invalidate(self.view.region(dossier.target));
-        }
+        self.absorb_health(&mut case, health);
         if let Some(mut stored) = stored {
             // The store has no query strings, and a URL cannot be checked again without its own.
             let skill = Arc::make_mut(&mut stored.skill);
@@ -126,13 +129,13 @@ impl Tenant {
         Some(self.publish(case, stored.skill, footing, used_at.max(stored.used_at.min(now))))
     }
 
-    /// Returns whether this process knows of a failure that the store does not.
-    pub(crate) fn absorb_health(&self, case: &mut Case<'_>, stored: Option<Health>) -> bool {
-        let before = case.health.clone();
-        let knows_more = case.health.absorb(stored.unwrap_or_default(), self.now());
-        if case.health != before {
+    pub(crate) fn absorb_health(&self, case: &mut Case<'_>, stored: Option<Health>) {
+        let Some(joined) = stored.map(|stored| case.health.joined_with(stored, self.now())) else {
+            return;
+        };
+        if joined != case.health {
+            case.health = joined;
             self.reassess(case, |_| true);
         }
-        knows_more
     }
 }

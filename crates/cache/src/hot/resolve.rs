@@ -15,6 +15,7 @@ use crate::{Discovery, Tier};
 
 /// Others can change a skill while a caller waits for it, but a caller does not chase it for ever.
 const MAX_ROUNDS: usize = 4;
+const WAIT_WITH_FALLBACK: Duration = Duration::from_millis(300);
 
 impl Tenant {
     #[inline]
@@ -59,8 +60,18 @@ impl Tenant {
     ) -> Result<Skill, Box<Discovery>> {
         let dossier = self.dossier(query.key().target);
         self.recall_skill(&dossier, query, Timestamp::default()).await;
-        let need = Need { max_age: Some(Duration::ZERO), ..self.need(query) };
-        Ok(self.hand_out(self.settle(&dossier, query, need).await?))
+        let need = self.need(query);
+        let forced = Need { max_age: Some(Duration::ZERO), ..need.clone() };
+        let reading =
+            self.check(self.skills.get(query.key()).as_slice(), query, &forced, false).await;
+        let has_failed = self
+            .skills
+            .get(query.key())
+            .is_some_and(|checked| !checked.is_withdrawn() && checked.learned.setback.is_some());
+        if let Some(reading) = reading.filter(|_| has_failed) {
+            return Err(self.report_on(query, &[reading], self.now()).into());
+        }
+        Ok(self.hand_out(Chosen { is_cold: true, ..self.settle(&dossier, query, need).await? }))
     }
 
     fn hand_out(&self, Chosen { snapshot, need, is_cold }: Chosen) -> Skill {
@@ -79,13 +90,23 @@ impl Tenant {
         let (mut is_cold, mut has_checked) = (false, false);
         let mut current = self.skills.get(query.key());
         for _ in 0..MAX_ROUNDS {
-            let incumbent = match current.as_deref() {
+            let incumbent = match &current {
                 None => Incumbent::None,
                 Some(snapshot) if snapshot.footing == Footing::Withdrawn => {
                     Incumbent::Withdrawn(snapshot)
                 }
                 Some(snapshot) if !has_checked && self.needs_check(snapshot, &need) => {
-                    is_cold |= self.check(snapshot, query, &mut need, false).await;
+                    let patience = if self.may_serve(snapshot, &need) {
+                        patience_with(snapshot, &need)
+                    } else {
+                        need.clone()
+                    };
+                    if let Some(reading) =
+                        self.check(std::slice::from_ref(snapshot), query, &patience, false).await
+                    {
+                        (is_cold, need.first_walk) =
+                            (is_cold | reading.is_cold, reading.need.first_walk);
+                    }
                     (has_checked, current) = (true, self.skills.get(query.key()));
                     continue;
                 }
@@ -125,4 +146,12 @@ impl Tenant {
         snapshot.footing == Footing::Firm
             && need.accepts(&skill.stamp, self.now(), skill.setback.is_some())
     }
+}
+
+/// A caller with another endpoint to go to does not wait long for a rediscovery, which goes on without it.
+fn patience_with(snapshot: &Snapshot, need: &Need) -> Need {
+    let assessment = &snapshot.assessment;
+    let has_fallback = assessment.standing == Standing::Suspect && assessment.is_fallback;
+    let soon = has_fallback.then(|| tokio::time::Instant::now() + WAIT_WITH_FALLBACK);
+    Need { deadline: need.deadline.into_iter().chain(soon).min(), ..need.clone() }
 }

@@ -13,7 +13,7 @@ use crate::Tier;
 use crate::dossier::{Case, Dossier};
 
 /// Whether a skill still rests on its source's word.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) enum Footing {
     Firm,
     /// It was stored before its target last changed.
@@ -118,8 +118,8 @@ impl Skill {
         Self { begun: AtomicU64::new(snapshot.knew.0), snapshot, at, tier, is_stale }
     }
 
-    /// Where to call: the publisher's best endpoint that has not been set aside or, if all have,
-    /// the one that failed longest ago.
+    /// Where to call: the publisher's best endpoint that was not set aside at the last check or report
+    /// or, if all were, the one that failed longest ago.
     pub fn endpoint(&self) -> &Endpoint {
         &self.snapshot.learned.agent.endpoints[self.snapshot.assessment.endpoint]
     }

@@ -1,6 +1,6 @@
 //! Skills as lines of JSON, to back up, move or seed.
 
-use std::collections::HashSet;
+use std::collections::HashMap;
 use std::io;
 use std::sync::Arc;
 
@@ -34,7 +34,9 @@ struct Header {
 #[non_exhaustive]
 pub enum ExportError {
     /// It does not begin with an export's header.
-    #[error("this is not an export of skills: its first line has no \"agent-locus-export\" field")]
+    #[error(
+        "this is not an export of skills: its first line is not like {{\"agent-locus-export\":1,\"skills\":2}}"
+    )]
     NotAnExport,
     /// Another version wrote it.
     #[error("the export is in format {0}, and this version reads format {FORMAT_VERSION}")]
@@ -72,9 +74,10 @@ impl Export {
         for (number, line) in lines {
             match serde_json::from_str(line) {
                 Ok(skill) => export.skills.push(skill),
-                Err(error) => export
-                    .unreadable
-                    .push(malformed(format!("line {number} is not a skill: {error}"))),
+                Err(error) => export.unreadable.push(malformed(format!(
+                    "line {number} is not a skill: {}",
+                    without_position(&error)
+                ))),
             }
         }
         let read = export.skills.len() + export.unreadable.len();
@@ -152,6 +155,11 @@ fn screen(stored: &mut StoredSkill, policy: &AddressPolicy, now: Timestamp) -> R
     stored.vet(policy)
 }
 
+/// serde_json counts lines from the start of the one that it was given.
+fn without_position(error: &serde_json::Error) -> String {
+    error.to_string().replace(&format!("at line {} column", error.line()), "at column")
+}
+
 impl Cache {
     /// Puts this view's skills from `export` in memory. Nothing is written to a store.
     pub fn seed(&self, mut export: Export) -> Imported {
@@ -196,7 +204,7 @@ impl Hub {
         policy: &AddressPolicy,
     ) -> Result<Imported, StoreError> {
         let key_of = |stored: &StoredSkill| stored.view.skill_key(stored.skill.query.key());
-        let known: std::collections::HashMap<_, _> = self
+        let known: HashMap<_, _> = self
             .skills(&Scopes::All, None)
             .await?
             .into_iter()
@@ -211,10 +219,10 @@ impl Hub {
         });
         imported.already_known = offered - skills.len();
 
-        let (persistence, mut replaced) = (&self.shared.persistence, HashSet::new());
+        let persistence = &self.shared.persistence;
         for stored in skills {
-            let (key, tenant) = (key_of(&stored), self.open_tenant(&stored.view));
-            if tenant.is_none() && !persistence.is_on() {
+            let (key, tenants) = (key_of(&stored), self.open_tenants(&stored.view));
+            if tenants.is_empty() && !persistence.is_on() {
                 let why = "it was learned under another scope or other settings, and there is no store to keep it in";
                 imported
                     .problems
@@ -222,30 +230,28 @@ impl Hub {
                 continue;
             }
             imported.added += 1;
-            if known.contains_key(&key) {
-                replaced.insert(stored.view.region(key.target));
-            }
             persistence.put(
                 key,
                 Arc::new(stored.clone()),
                 stored.used_at + FORGOTTEN_AFTER,
                 stored.skill.bytes(),
             );
-            if let Some(tenant) =
-                tenant.filter(|tenant| !tenant.is_covered_by_operator(&stored.skill.query))
+            for tenant in
+                tenants.iter().filter(|tenant| !tenant.is_covered_by_operator(&stored.skill.query))
             {
                 let dossier = tenant.dossier(key.target);
                 let mut case = dossier.open();
                 let former = tenant.unload(&mut case, stored.skill.query.key());
                 // With a store, it is loaded from there when it is wanted, together with its target's health.
                 if former.is_some() || !persistence.is_on() {
-                    tenant.install(&mut case, stored, Timestamp::default());
+                    tenant.install(&mut case, stored.clone(), Timestamp::default());
                 }
                 drop(case);
                 tenant.evict_surplus();
             }
         }
-        replaced.into_iter().for_each(|region| persistence.invalidate(region));
-        self.flush().await.map(|()| imported)
+        self.flush().await?;
+        self.shared.recount();
+        Ok(imported)
     }
 }

@@ -7,13 +7,13 @@ use std::collections::{BTreeMap, HashMap, HashSet};
 use std::sync::Arc;
 
 use agent_locus_core::store::{Key, Kind, Region, StoreError};
-use agent_locus_core::{AddressPolicy, Outcome, Target};
+use agent_locus_core::{Outcome, Target};
 pub use export::{Export, ExportError, Imported};
 pub use info::SkillInfo;
 
 use crate::hot::{Health, Serial, StoredSkill};
 use crate::tenant::Tenant;
-use crate::{CacheSettings, Change, Hub, View};
+use crate::{CacheSettings, Hub, View};
 
 /// Which tenants an operation reaches. Within a tenant it reaches every view.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -107,8 +107,10 @@ impl Hub {
                 continue;
             };
             matched += 1;
-            if reported.insert((info.view().clone(), skill.agent.id, endpoint.url.clone())) {
-                let tenant = self.tenant_for(info.view());
+            if !reported.insert((info.view().clone(), skill.agent.id, endpoint.url.clone())) {
+                continue;
+            }
+            for tenant in self.tenants_for(info.view()) {
                 let dossier = tenant.dossier(skill.query.key().target);
                 let [health] =
                     self.shared.persistence.get([tenant.view.health_key(dossier.target)]).await?;
@@ -123,38 +125,33 @@ impl Hub {
     /// Forgets all that is known about `target`, or about every target, here and in the store.
     /// A walk that is in flight will not bring it back.
     pub async fn forget(&self, scopes: &Scopes, target: Option<&Target>) -> Result<(), StoreError> {
-        let (region, persistence) = (scopes.region(target), &self.shared.persistence);
-        let mut forgotten = Vec::new();
-        persistence.fenced(&[region], || {
-            forgotten = self.shared.purge(&[region], |case| case.health = Health::default());
-            persistence.erase(region);
-        });
-        for snapshot in forgotten {
-            if let Some(tenant) = snapshot.dossier.tenant.upgrade() {
-                tenant.emit(&snapshot.learned, Change::Forgotten);
-            }
-        }
-        self.flush().await
+        let region = scopes.region(target);
+        self.shared.forget(&[region], || self.shared.persistence.erase(region));
+        self.flush().await.inspect(|()| self.shared.recount())
     }
 
-    fn open_tenant(&self, view: &View) -> Option<Arc<Tenant>> {
-        self.shared.tenants().into_iter().find(|tenant| tenant.view == *view)
+    /// Handles that differ only in their configured agents have one view, and tiers of their own.
+    fn open_tenants(&self, view: &View) -> Vec<Arc<Tenant>> {
+        self.shared.tenants().into_iter().filter(|tenant| tenant.view == *view).collect()
     }
 
     /// The view's tiers if they are open, else a stand-in that has no sources and can only keep records.
-    fn tenant_for(&self, view: &View) -> Arc<Tenant> {
-        self.open_tenant(view).unwrap_or_else(|| {
-            let (sources, policy) = (Vec::new(), AddressPolicy::default());
+    fn tenants_for(&self, view: &View) -> Vec<Arc<Tenant>> {
+        let mut tenants = self.open_tenants(view);
+        if tenants.is_empty() {
+            let (sources, policy, operator_policy, sends_hints, warm_bytes, hot_bytes) =
+                Default::default();
             let settings = CacheSettings {
                 view: view.clone(),
                 sources,
-                operator_policy: policy.clone(),
                 policy,
-                sends_hints: false,
-                warm_bytes: 0,
-                hot_bytes: 0,
+                operator_policy,
+                sends_hints,
+                warm_bytes,
+                hot_bytes,
             };
-            Arc::new(Tenant::new(Arc::clone(&self.shared), settings))
-        })
+            tenants.push(Arc::new(Tenant::new(Arc::clone(&self.shared), settings)));
+        }
+        tenants
     }
 }

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
 
 use agent_locus_core::Timestamp;
-use agent_locus_core::store::{Key, Kind, Region, Write};
+use agent_locus_core::store::{Changes, Key, Kind, Region, Write};
 use bytes::Bytes;
 
 use super::Encode;
@@ -192,20 +192,47 @@ impl Backlog {
         Some(Consignment { erasures, records, invalidations, last_ticket: self.last_ticket })
     }
 
-    pub(super) fn confirm(&mut self, arrived: &Consignment) {
+    /// What `changes` overtook did not arrive. It stays, with the invalidations that announce it.
+    pub(super) fn confirm(&mut self, arrived: &Consignment, changes: &Changes) {
         let is_newer = |ticket: Ticket| ticket > arrived.last_ticket;
         self.erasures.retain(|_, ticket| is_newer(*ticket));
-        for region in &arrived.invalidations {
+        let (overtaken, written): (Vec<&Key>, Vec<&Key>) =
+            arrived.records.keys().partition(|key| changes.cover(key));
+        for region in arrived
+            .invalidations
+            .iter()
+            .filter(|region| !overtaken.iter().any(|key| region.contains(key)))
+        {
             match self.invalidations.get_mut(region) {
                 Some((first, latest)) if is_newer(*latest) => *first = *latest,
                 _ => _ = self.invalidations.remove(region),
             }
         }
-        for key in arrived.records.keys() {
+        for key in written {
             match self.records.get_mut(key) {
                 Some(waiting) if is_newer(waiting.latest) => waiting.first = waiting.latest,
                 _ => self.remove(key),
             }
+        }
+    }
+
+    pub(super) fn puts_in(&self, region: Region) -> Vec<Key> {
+        self.records_in(region)
+            .filter(|(_, waiting)| waiting.record.is_some())
+            .map(|(key, _)| *key)
+            .collect()
+    }
+
+    /// Replaces a put that is waiting, unless a later one has replaced `former` already.
+    pub(super) fn replace(
+        &mut self,
+        key: &Key,
+        former: &Arc<dyn Encode>,
+        rebased: Arc<dyn Encode>,
+    ) {
+        let waiting = self.records.get_mut(key).and_then(|waiting| waiting.record.as_mut());
+        if let Some((record, _)) = waiting.filter(|(record, _)| Arc::ptr_eq(record, former)) {
+            *record = rebased;
         }
     }
 
@@ -222,12 +249,7 @@ impl Backlog {
     }
 
     fn drop_puts(&mut self, region: Region) {
-        let puts: Vec<Key> = self
-            .records_in(region)
-            .filter(|(_, waiting)| waiting.record.is_some())
-            .map(|(key, _)| *key)
-            .collect();
-        puts.iter().for_each(|key| self.remove(key));
+        self.puts_in(region).iter().for_each(|key| self.remove(key));
     }
 
     fn set(&mut self, key: Key, record: Option<(Arc<dyn Encode>, Timestamp)>, bytes: usize) {

@@ -6,6 +6,7 @@ mod shelf;
 mod writer;
 
 use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
 use std::time::Duration;
 
 use agent_locus_core::store::{Generation, Key, Kind, Region, Store, StoreError};
@@ -13,7 +14,7 @@ use agent_locus_core::{Problem, ProblemKind, Timestamp};
 use backlog::{Backlog, Overlay};
 use bytes::Bytes;
 use parking_lot::Mutex;
-pub(crate) use record::{Encode, FORMAT_VERSION, Record, RecordError, decode, encode};
+pub(crate) use record::{Encode, FORMAT_VERSION, Plain, Record, RecordError, decode, encode};
 pub(crate) use shelf::ViewShelf;
 use tokio::sync::OnceCell;
 pub(crate) use writer::Writer;
@@ -30,6 +31,8 @@ pub(crate) struct Persistence {
     /// The generation before this process first read anything.
     first_seen: OnceCell<Generation>,
     trouble: Mutex<Option<StoreError>>,
+    /// Whether the writer's latest round failed.
+    is_unwritable: AtomicBool,
     counters: Arc<Counters>,
     events: EventHub,
 }
@@ -45,6 +48,7 @@ impl Persistence {
             backlog: Mutex::default(),
             first_seen: OnceCell::new(),
             trouble: Mutex::default(),
+            is_unwritable: AtomicBool::new(false),
             counters,
             events,
         }
@@ -148,6 +152,10 @@ impl Persistence {
         self.backlog.lock().raise_fence(regions);
         purge();
         self.backlog.lock().lower_fence(regions);
+    }
+
+    pub(crate) fn has_waiting_put(&self, key: &Key) -> bool {
+        matches!(self.backlog.lock().overlay(key), Overlay::Replaced(_))
     }
 
     pub(crate) fn waiting_writes(&self) -> usize {

@@ -1,10 +1,11 @@
 //! The envelope of every stored record: a format version, a checksum, then MessagePack with named fields.
 
+use std::sync::Arc;
+
+use agent_locus_core::Timestamp;
 use bytes::Bytes;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
-
-use crate::hot::{Health, StoredSkill};
 
 pub(crate) const FORMAT_VERSION: u8 = 1;
 const HEADER_LEN: usize = 5;
@@ -47,11 +48,14 @@ pub(crate) fn decode<T: DeserializeOwned>(bytes: &[u8]) -> Result<T, RecordError
 pub(crate) trait Record: Sized + Send + Sync + 'static {
     fn to_bytes(&self) -> Result<Bytes, RecordError>;
     fn from_bytes(bytes: &[u8]) -> Result<Self, RecordError>;
+    /// This record, brought up to date with one that another process wrote in the meantime.
+    fn joined_with(&self, stored: Self, now: Timestamp) -> Self;
 }
 
 /// A record of any type. It is encoded only when it is written, off the caller's thread.
 pub(crate) trait Encode: Send + Sync {
     fn encode(&self) -> Option<Bytes>;
+    fn rebased(&self, stored: &[u8], now: Timestamp) -> Option<Arc<dyn Encode>>;
 }
 
 impl<T: Record> Encode for T {
@@ -60,14 +64,16 @@ impl<T: Record> Encode for T {
             .inspect_err(|error| tracing::warn!("a record could not be encoded: {error}"))
             .ok()
     }
+
+    fn rebased(&self, stored: &[u8], now: Timestamp) -> Option<Arc<dyn Encode>> {
+        Some(Arc::new(self.joined_with(T::from_bytes(stored).ok()?, now)))
+    }
 }
 
 /// A record that is stored just as serde writes it.
-trait Plain: Serialize + DeserializeOwned + Send + Sync + 'static {}
-
-impl Plain for super::shelf::Note {}
-impl Plain for Health {}
-impl Plain for StoredSkill {}
+pub(crate) trait Plain: Serialize + DeserializeOwned + Send + Sync + 'static {
+    fn joined_with(&self, stored: Self, now: Timestamp) -> Self;
+}
 
 impl<T: Plain> Record for T {
     fn to_bytes(&self) -> Result<Bytes, RecordError> {
@@ -76,5 +82,9 @@ impl<T: Plain> Record for T {
 
     fn from_bytes(bytes: &[u8]) -> Result<Self, RecordError> {
         decode(bytes)
+    }
+
+    fn joined_with(&self, stored: Self, now: Timestamp) -> Self {
+        Plain::joined_with(self, stored, now)
     }
 }

@@ -12,7 +12,13 @@ use crate::hub::Shared;
 use crate::warm::is_future;
 
 /// When it was put, until when it may be used, and what.
-pub(super) type Note = (Timestamp, Timestamp, Bytes);
+type Note = (Timestamp, Timestamp, Bytes);
+
+impl super::Plain for Note {
+    fn joined_with(&self, _: Self, _: Timestamp) -> Self {
+        self.clone()
+    }
+}
 
 pub(crate) struct ViewShelf {
     pub(crate) shared: Arc<Shared>,

@@ -2,6 +2,7 @@
 //!
 //! It has a runtime of its own, so that what was learned is still written when the caller's is shutting down.
 
+use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, mpsc as blocking};
 use std::time::Duration;
 
@@ -9,13 +10,16 @@ use agent_locus_core::store::{Batch, Changes, Generation, Store, StoreError};
 use tokio::sync::{mpsc, oneshot};
 use tokio::time::{Instant, timeout};
 
+use super::backlog::Overlay;
 use crate::hub::Shared;
+use crate::others::Stale;
 
 const ROUND: Duration = Duration::from_millis(250);
 const RETRY_AFTER: Duration = Duration::from_secs(1);
 /// For any one call to the store.
 const CALL_LIMIT: Duration = Duration::from_secs(20);
 const DROP_LIMIT: Duration = Duration::from_secs(5);
+const READ_AT_ONCE: usize = 256;
 const MAX_WAITING_FLUSHES: usize = 1024;
 
 struct Flush {
@@ -67,7 +71,7 @@ impl Drop for Writer {
     fn drop(&mut self) {
         self.flushes = None;
         if self.shared.persistence.waiting_writes() > 0
-            && self.shared.persistence.trouble().is_none()
+            && !self.shared.persistence.is_unwritable.load(Relaxed)
         {
             _ = self.ended.get_mut().recv_timeout(DROP_LIMIT);
         }
@@ -92,6 +96,7 @@ impl Rounds {
                 continue;
             }
             let result = self.round().await;
+            self.shared.persistence.is_unwritable.store(result.is_err(), Relaxed);
             if result.is_err() {
                 retry_at = Instant::now() + RETRY_AFTER;
                 // Those who asked meanwhile would only wait as long again for the same error.
@@ -115,7 +120,7 @@ impl Rounds {
             None => self.call(persistence.first_seen(store.as_ref())).await?,
         };
         let changes = self.call(store.changes(Some(seen))).await?;
-        let mut seen = self.hear(changes);
+        let mut seen = self.hear(changes).await?;
 
         let mark = persistence.backlog.lock().mark();
         let mut was_damaged = false;
@@ -129,17 +134,37 @@ impl Rounds {
                 }
                 committed => committed?,
             };
-            persistence.backlog.lock().confirm(&consignment);
+            persistence.backlog.lock().confirm(&consignment, &changes);
             *persistence.trouble.lock() = None;
-            seen = self.hear(changes);
+            seen = self.hear(changes).await?;
         }
     }
 
-    fn hear(&mut self, changes: Changes) -> Generation {
-        if !changes.invalidated.is_empty() {
-            self.shared.reload(&changes.invalidated);
+    /// Nothing is committed meanwhile, so nothing of ours can overwrite what we have yet to read.
+    async fn hear(&mut self, changes: Changes) -> Result<Generation, StoreError> {
+        let shared = Arc::clone(&self.shared);
+        if !changes.erased.is_empty() {
+            shared.forget(&changes.erased, || {});
         }
-        *self.seen.insert(changes.generation)
+        for stale in shared.stale_targets(&changes.invalidated).chunks(READ_AT_ONCE) {
+            let keys: Vec<_> = stale.iter().flat_map(Stale::keys).collect();
+            let mut stored = self.call(self.store.get(&keys)).await?.into_iter();
+            stale.iter().for_each(|target| target.catch_up(&mut stored));
+        }
+        let backlog = &shared.persistence.backlog;
+        let waiting: Vec<_> =
+            changes.invalidated.iter().flat_map(|region| backlog.lock().puts_in(*region)).collect();
+        for keys in waiting.chunks(READ_AT_ONCE) {
+            for (key, stored) in keys.iter().zip(self.call(self.store.get(keys)).await?) {
+                let overlay = backlog.lock().overlay(key);
+                if let (Overlay::Replaced(own), Some(stored)) = (overlay, stored)
+                    && let Some(rebased) = own.rebased(&stored, shared.clock.now())
+                {
+                    backlog.lock().replace(key, &own, rebased);
+                }
+            }
+        }
+        Ok(*self.seen.insert(changes.generation))
     }
 
     async fn call<T>(

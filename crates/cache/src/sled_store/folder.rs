@@ -75,7 +75,7 @@ impl Folder {
         match is_current {
             true => Ok(Changes {
                 generation: Generation(u64::from_be_bytes(head)),
-                invalidated: Vec::new(),
+                ..Changes::default()
             }),
             false => Ok(self.read_journal()?.changes(seen)),
         }

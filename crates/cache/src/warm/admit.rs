@@ -93,7 +93,7 @@ pub(crate) fn vet(agent: &mut Agent, policy: &AddressPolicy, notes: &mut Vec<Pro
     if agent.endpoints.is_empty() {
         notes.push(Problem::new(ProblemKind::Malformed, "it has no endpoint").about(name));
     }
-    agent.endpoints.retain(|endpoint| {
+    let mut is_permitted = |endpoint: &Endpoint| {
         let verdict = match endpoint.url.len() {
             ..=MAX_URL_BYTES => policy.check_endpoint(endpoint),
             _ => Err(Problem::new(
@@ -104,7 +104,12 @@ pub(crate) fn vet(agent: &mut Agent, policy: &AddressPolicy, notes: &mut Vec<Pro
         verdict
             .map_err(|problem| notes.push(problem.about(format_args!("endpoint of {name}"))))
             .is_ok()
-    });
+    };
+    agent.endpoints.retain(&mut is_permitted);
+    agent
+        .capability_endpoints
+        .iter_mut()
+        .for_each(|(_, endpoints)| endpoints.retain(&mut is_permitted));
     !agent.endpoints.is_empty()
 }
 
@@ -126,6 +131,11 @@ fn cut_to_size(agent: &mut Agent) {
     {
         cut(text, MAX_TEXT_BYTES);
     }
+    agent.capability_endpoints.truncate(MAX_LIST_ITEMS);
+    for (capability, endpoints) in &mut agent.capability_endpoints {
+        cut(capability, MAX_NAME_BYTES);
+        endpoints.truncate(MAX_ENDPOINTS);
+    }
     agent.endpoints.truncate(MAX_ENDPOINTS);
     agent.endpoints.shrink_to_fit();
 }
@@ -146,7 +156,13 @@ pub(super) fn agent_bytes(agent: &Agent) -> usize {
         + 8 * PER_ALLOCATION
         + texts.chain([&agent.name]).map(heap_bytes).sum::<usize>()
         + lists.map(|text| size_of::<SmolStr>() + heap_bytes(text)).sum::<usize>()
-        + agent.endpoints.iter().map(endpoint_bytes).sum::<usize>()
+        + agent
+            .capability_endpoints
+            .iter()
+            .flat_map(|(_, own)| own)
+            .chain(&agent.endpoints)
+            .map(endpoint_bytes)
+            .sum::<usize>()
         + agent.document.as_ref().map_or(0, |document| document.url.len() + 3 * PER_ALLOCATION)
 }
 

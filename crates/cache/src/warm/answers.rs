@@ -14,7 +14,7 @@ const MAX_SLOTS_PER_TARGET: usize = 256;
 const MOKA_BYTES_PER_KEY: usize = 640;
 
 /// Which of a target's answers is meant.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) struct Slot {
     /// The source's rank.
     pub(crate) source: usize,
@@ -68,7 +68,13 @@ impl WarmAnswers {
     }
 
     /// The caller holds the target's dossier, so no other write comes in between.
-    pub(super) fn insert(&self, target: Digest, slot: Slot, entry: Arc<Entry>, bytes: usize) {
+    pub(super) fn insert(&self, target: Digest, slot: Slot, mut entry: Arc<Entry>) {
+        let mut bytes = entry.bytes();
+        // Better an answer without its documents than one that is fetched again for every caller.
+        if self.0.policy().max_capacity().is_some_and(|capacity| bytes as u64 > capacity / 2) {
+            entry = Arc::new(entry.without_bodies());
+            bytes = entry.bytes();
+        }
         let known = self.get(&target).unwrap_or_default();
         let others = known
             .0

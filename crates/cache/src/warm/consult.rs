@@ -130,6 +130,37 @@ impl Tenant {
         }
     }
 
+    /// Takes the later of each part of what memory and the store hold.
+    pub(crate) fn absorb_entry(&self, case: &mut Case<'_>, slot: Slot, stored: Entry) {
+        let (stored, target) = (stored.vetted(self.policy_of(slot.source)), case.dossier.target);
+        let entry = match self.warm.entry(&target, slot) {
+            None => stored,
+            Some(known) if known.is_private => return,
+            // Of two looks in one millisecond, the one that has yet to be written is the later.
+            Some(known)
+                if self.shared.persistence.has_waiting_put(&self.answer_key(target, slot)) =>
+            {
+                known.joined(&stored, self.now())
+            }
+            Some(known) => stored.joined(&known, self.now()),
+        };
+        self.keep_entry(case, slot, &Arc::new(entry));
+    }
+
+    /// Brings the stored answers of the sources that outrank `rank` into memory.
+    pub(crate) async fn recall_stronger(
+        self: &Arc<Self>,
+        dossier: &Arc<Dossier>,
+        query: &Query,
+        rank: usize,
+    ) {
+        let stronger = self.sources_for(query).take_while(|source| *source < rank);
+        let recalls: Vec<_> = stronger
+            .map(|source| self.recall_entry(&mut dossier.open(), self.slot(source, query)))
+            .collect();
+        futures_util::future::join_all(recalls).await;
+    }
+
     /// Brings in what the store has for `slot`, in case this or another process has been there already.
     fn recall_entry(self: &Arc<Self>, case: &mut Case<'_>, slot: Slot) -> Landing<Option<Problem>> {
         case.flights.recalls.retain(|(_, landing)| is_pending(landing));
@@ -152,12 +183,7 @@ impl Tenant {
                 Err(error) => return Some(store_problem(&error)),
             };
             tenant.absorb_health(&mut case, health);
-            let stored = stored?.vetted(tenant.policy_of(slot.source));
-            let entry = match tenant.warm.entry(&dossier.target, slot) {
-                Some(known) => known.joined(&stored, tenant.now()),
-                None => stored,
-            };
-            tenant.keep_entry(&mut case, slot, &Arc::new(entry));
+            tenant.absorb_entry(&mut case, slot, stored?);
             None
         });
         case.flights.recalls.push((slot, landing.clone()));

@@ -10,9 +10,9 @@ use agent_locus_core::{
 use serde::{Deserialize, Serialize};
 use smol_str::SmolStr;
 
-use super::item::{KnownItem, Verdict};
+use super::item::KnownItem;
 use super::tracked::{LONGEST_ABSENCE, Tracked, Urge};
-use super::{Attempt, Need, STALE_IF_FAILING, Stamp, agent_bytes};
+use super::{Attempt, Need, STALE_IF_FAILING, Stamp, WalkId, agent_bytes};
 
 /// Any name can be asked for directly, so what no listing vouches for needs a limit of its own.
 const MAX_UNLISTED_ITEMS: usize = 2048;
@@ -31,7 +31,7 @@ pub(crate) struct Entry {
     pub(super) target: Option<Target>,
     /// Once a private answer has gone into it, none of it is stored.
     #[serde(skip)]
-    pub(super) is_private: bool,
+    pub(crate) is_private: bool,
     /// Its value is whether the source has anything at all for the target.
     pub(crate) listing: Tracked<bool>,
     /// Sorted by key.
@@ -47,39 +47,34 @@ impl Entry {
     }
 
     /// The items that `need` is about.
-    pub(super) fn items_for<'a>(
-        &'a self,
-        need: &Need,
-    ) -> impl Iterator<Item = &'a KnownItem> + use<'a> {
-        let (named, all) = match &need.item {
-            Some(key) => (self.item(key), &[][..]),
-            None => (None, &self.items[..]),
-        };
-        named.into_iter().chain(all.iter().map(Arc::as_ref).filter(|item| item.listed))
+    pub(super) fn items_for<'a>(&'a self, need: &'a Need) -> impl Iterator<Item = &'a KnownItem> {
+        let (named, all) =
+            need.items.as_deref().map_or((&[][..], &self.items[..]), |keys| (keys, &[]));
+        named
+            .iter()
+            .filter_map(|key| self.item(key))
+            .chain(all.iter().map(Arc::as_ref).filter(|item| item.listed))
     }
 
     pub(super) fn plan(&self, need: &Need, now: Timestamp) -> Option<Plan> {
-        let plan = |urge, items| {
-            (urge != Urge::None).then_some(Plan { is_awaited: urge == Urge::Now, items })
+        let plan = |urge, items| Plan { is_awaited: urge == Urge::Now, items };
+        if need.items.is_none() {
+            let urge = self.listing.urge(need, now);
+            if urge != Urge::None || self.listing.setback.is_some() {
+                return (urge != Urge::None).then(|| plan(urge, None));
+            }
+        }
+        let unknown = || {
+            need.items.iter().flat_map(|keys| keys.iter()).filter(|key| self.item(key).is_none())
         };
-        if let Some(key) = &need.item {
-            return plan(
-                self.item(key).map_or(Urge::Now, |item| item.state.urge(need, now)),
-                Some(vec![key.clone()]),
-            );
-        }
-        let for_listing = self.listing.urge(need, now);
-        if for_listing != Urge::None || self.listing.setback.is_some() {
-            return plan(for_listing, None);
-        }
+        let known = || self.items_for(need).map(|item| (&item.key, item.state.urge(need, now)));
+        let urges = || known().chain(unknown().map(|key| (key, Urge::Now)));
         // Only the most urgent items are walked, so that nobody waits for one that keeps failing.
-        let most = self
-            .items_for(need)
-            .map(|item| item.state.urge(need, now))
-            .max()
-            .filter(|urge| *urge != Urge::None)?;
-        let due = self.items_for(need).filter(|item| item.state.urge(need, now) == most);
-        plan(most, Some(due.map(|item| item.key.clone()).collect()))
+        let most = urges().map(|(_, urge)| urge).max().filter(|urge| *urge != Urge::None)?;
+        let mut due: Vec<_> =
+            urges().filter(|(_, urge)| *urge == most).map(|(key, _)| key.clone()).collect();
+        due.sort_unstable();
+        Some(plan(most, Some(due)))
     }
 
     /// This entry after a walk for `request` brought `answer`. What a later walk brought is left alone.
@@ -97,7 +92,7 @@ impl Entry {
             let known = items
                 .entry(key.clone())
                 .or_insert_with(|| Arc::new(KnownItem { key, ..KnownItem::default() }));
-            if known.state.attempt.walk <= attempt.walk {
+            if !known.state.attempt.overtook(&attempt, now) {
                 Arc::make_mut(known).record(finding, notes, attempt, now);
             }
         };
@@ -127,7 +122,7 @@ impl Entry {
 
         let stamp = |ttl| Stamp::new(attempt.walk, attempt.at, Freshness::ttl(ttl));
         match answer.listing {
-            _ if listing.attempt.walk > attempt.walk => {}
+            _ if listing.attempt.overtook(&attempt, now) => {}
             Listing::Complete(ttl) => {
                 listing.succeed(attempt, true, stamp(ttl), answer.notes);
                 relist(&mut items, &answered);
@@ -138,6 +133,11 @@ impl Entry {
             }
             Listing::Failed(problem) if asked.is_none() => {
                 listing.fail(attempt, now, problem, Duration::MAX);
+                // The part of the listing that was read counts, but withdraws nothing.
+                let still_listed =
+                    items.values().filter(|item| item.listed).map(|item| item.key.clone());
+                let listed = still_listed.chain(answered).collect();
+                relist(&mut items, &listed);
                 if !items.values().any(|item| item.has_usable_agents(now)) {
                     listing.remember_as_absence_if_foreign(now);
                 }
@@ -146,7 +146,7 @@ impl Entry {
         }
         let (target, is_private) =
             (Some(request.target.clone()), self.is_private || answer.is_private);
-        Self { target, is_private, listing, items: bounded(items), echo: answer.echo }
+        Self { target, is_private, listing, items: bounded(items, attempt.walk), echo: answer.echo }
     }
 
     /// The later of each part of this entry and one that another process stored.
@@ -168,25 +168,59 @@ impl Entry {
                 );
             }
         }
-        Self { is_private: self.is_private, items: bounded(items), ..leader.clone() }
+        Self {
+            is_private: self.is_private,
+            items: bounded(items, WalkId::default()),
+            ..leader.clone()
+        }
     }
 
-    /// Whether an agent that `earlier` held has gone, or changed in a way that can matter to a skill.
+    /// Whether an agent that `earlier` held has gone, or changed in a way that can matter to a skill,
+    /// or one has been refused that was not.
     pub(super) fn revises(&self, earlier: &Self) -> bool {
         fn facts(agent: &Agent) -> impl PartialEq {
             let Agent {
-                id, endpoints, capabilities, tags, realm, policy, jurisdiction, trust, ..
+                id,
+                endpoints,
+                capability_endpoints,
+                capabilities,
+                tags,
+                auth,
+                realm,
+                policy,
+                jurisdiction,
+                trust,
+                ..
             } = agent;
-            (id, endpoints, capabilities, tags, realm, policy, jurisdiction, trust)
+            (
+                id,
+                endpoints,
+                capability_endpoints,
+                capabilities,
+                tags,
+                auth,
+                realm,
+                policy,
+                jurisdiction,
+                trust,
+            )
         }
-        earlier.items.iter().filter(|before| !before.agents().is_empty()).any(|before| {
-            let after = self.item(&before.key).map_or(&[][..], KnownItem::agents);
-            !before
-                .agents()
-                .iter()
-                .map(|agent| facts(agent))
-                .eq(after.iter().map(|agent| facts(agent)))
-        })
+        let was_refused = |item: &KnownItem| {
+            earlier.item(&item.key).is_some_and(|before| !before.refused().is_empty())
+        };
+        self.items.iter().any(|item| !item.refused().is_empty() && !was_refused(item))
+            || earlier.items.iter().filter(|before| !before.agents().is_empty()).any(|before| {
+                let after = self.item(&before.key).map_or(&[][..], KnownItem::agents);
+                !before
+                    .agents()
+                    .iter()
+                    .map(|agent| facts(agent))
+                    .eq(after.iter().map(|agent| facts(agent)))
+            })
+    }
+
+    pub(crate) fn refused(&self) -> impl Iterator<Item = &Arc<Agent>> {
+        self.items.iter().flat_map(|item| item.refused())
     }
 
     pub(crate) fn documents(&self) -> impl Iterator<Item = &Document> {
@@ -220,14 +254,11 @@ impl Entry {
         let mut counted = HashSet::new();
         let bodies = self.documents().filter(|document| counted.insert(document.sha256));
         let items = self.items.iter().map(|item| {
-            let agents = match &item.state.good {
-                Some((Verdict::Refused { claimed, .. }, _)) => claimed,
-                _ => item.agents(),
-            };
+            let agents = item.agents().iter().chain(item.refused());
             size_of::<KnownItem>()
                 + 64
                 + item.state.problem_bytes()
-                + agents.iter().map(|agent| agent_bytes(agent)).sum::<usize>()
+                + agents.map(|agent| agent_bytes(agent)).sum::<usize>()
         });
         size_of::<Self>()
             + self.listing.problem_bytes()
@@ -250,15 +281,16 @@ impl Entry {
     }
 }
 
-fn bounded(items: BTreeMap<SmolStr, Arc<KnownItem>>) -> Vec<Arc<KnownItem>> {
-    let mut items: Vec<_> = items.into_values().collect();
-    let mut unlisted: Vec<_> =
-        items.iter().filter(|item| !item.listed).map(|item| item.state.attempt.at).collect();
-    if let Some(excess) = unlisted.len().checked_sub(MAX_UNLISTED_ITEMS + 1) {
-        let newest_to_go = *unlisted.select_nth_unstable(excess).1;
-        items.retain(|item| item.listed || item.state.attempt.at > newest_to_go);
+/// What the walk that is `landing` has brought goes last, since a caller is waiting for it.
+fn bounded(mut items: BTreeMap<SmolStr, Arc<KnownItem>>, landing: WalkId) -> Vec<Arc<KnownItem>> {
+    let age = |item: &Arc<KnownItem>| {
+        (item.state.attempt.walk == landing, item.state.attempt.at, item.key.clone())
+    };
+    let mut unlisted: Vec<_> = items.values().filter(|item| !item.listed).map(age).collect();
+    if let Some(excess) = unlisted.len().checked_sub(MAX_UNLISTED_ITEMS) {
+        unlisted.select_nth_unstable(excess).0.iter().for_each(|(.., key)| _ = items.remove(key));
     }
-    items
+    items.into_values().collect()
 }
 
 /// An item that a listing has dropped stays as an absence, which tells its skills that it has gone.

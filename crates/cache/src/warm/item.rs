@@ -46,6 +46,14 @@ impl KnownItem {
         self.state.good.as_ref().map_or(&[], |(verdict, _)| verdict.agents())
     }
 
+    /// The agents that it claimed, if it was refused.
+    pub(super) fn refused(&self) -> &[Arc<Agent>] {
+        match &self.state.good {
+            Some((Verdict::Refused { claimed, .. }, _)) => claimed,
+            _ => &[],
+        }
+    }
+
     pub(super) fn record(
         &mut self,
         finding: Finding,

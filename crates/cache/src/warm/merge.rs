@@ -80,6 +80,9 @@ fn narrowed(query: &Query, agent: &Arc<Agent>) -> Arc<Agent> {
 /// A weaker claim only fills gaps, and not even those where it would borrow trust that it has not earned.
 fn absorb(stronger: &mut Agent, weaker: &Agent) {
     stronger.sources.extend_from_slice(&weaker.sources);
+    if stronger.honored_selectors.is_none() {
+        stronger.honored_selectors.clone_from(&weaker.honored_selectors);
+    }
     if stronger.trust != Trust::default() {
         return;
     }

@@ -25,7 +25,7 @@ pub use discovery::{Discovery, Removed, Tier, Tried};
 pub(crate) use entry::Entry;
 pub(crate) use item::{Verdict, has_moved};
 pub(crate) use need::{Need, WalkId};
-pub(crate) use select::{Claim, Selection};
+pub(crate) use select::{Claim, Selection, is_blocked_by};
 pub(crate) use stamp::{STALE_IF_FAILING, Stamp, is_future};
 pub(crate) use tracked::{Attempt, Setback};
 pub(crate) use walk::Flights;

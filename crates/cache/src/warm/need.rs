@@ -1,6 +1,7 @@
 //! What one caller asks of a source's answer.
 
 use std::future::Future;
+use std::sync::Arc;
 use std::time::Duration;
 
 use agent_locus_core::{Query, Timestamp};
@@ -16,8 +17,8 @@ pub(crate) struct WalkId(pub(crate) u64);
 
 #[derive(Clone, Debug)]
 pub(crate) struct Need {
-    /// The only item that matters, or `None` for the listing and all that it lists.
-    pub(crate) item: Option<SmolStr>,
+    /// The only items that matter, sorted, or `None` for the listing and all that it lists.
+    pub(crate) items: Option<Arc<[SmolStr]>>,
     pub(crate) max_age: Option<Duration>,
     /// What this walk or a later one brought was fetched for this caller, whatever its TTL.
     pub(crate) first_walk: WalkId,
@@ -34,7 +35,7 @@ impl Need {
     pub(crate) fn new(query: &Query, first_walk: WalkId) -> Self {
         let metering = query.metering();
         Self {
-            item: None,
+            items: None,
             max_age: metering.max_age.map(|seconds| Duration::from_secs(seconds.into())),
             first_walk,
             after: None,

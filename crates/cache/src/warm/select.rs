@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use agent_locus_core::{Agent, Endpoint, Filter, Problem, ProblemKind, Query, Timestamp};
+use agent_locus_core::{Agent, Endpoint, Filter, Problem, ProblemKind, Query, SourceId, Timestamp};
 
 use super::consult::lateness;
 use super::item::KnownItem;
@@ -22,7 +22,10 @@ pub(crate) struct Claim<'a> {
 
 impl Claim<'_> {
     pub(crate) fn is_callable(&self, query: &Query) -> bool {
-        self.agent.endpoints.iter().any(|endpoint| query.accepts(endpoint) && !endpoint.is_local())
+        query
+            .endpoints_of(self.agent)
+            .iter()
+            .any(|endpoint| query.accepts(endpoint) && !endpoint.is_local())
     }
 }
 
@@ -33,6 +36,7 @@ pub(crate) struct Selection<'a> {
     pub(crate) problems: Vec<Problem>,
     /// The rank of the strongest source that failed.
     pub(crate) first_failure: Option<usize>,
+    pub(crate) private_sources: Vec<SourceId>,
     /// Whether a refused or forbidden agent could have been a match.
     pub(super) withholds: bool,
     pub(super) oldest_listing: Duration,
@@ -63,12 +67,13 @@ impl<'a> Selection<'a> {
     fn add(&mut self, query: &Query, reading: &'a Reading, source: &Ranked, now: Timestamp) {
         let (rank, first_match, first_problem) =
             (reading.slot.source, self.matches.len(), self.problems.len());
-        if reading.need.item.is_none() {
+        if reading.need.items.is_none() {
             self.note(&reading.entry.listing, rank);
             if let Some((_, stamp)) = reading.entry.listing.usable(&reading.need, now) {
                 self.oldest_listing = self.oldest_listing.max(now.since(stamp.checked_at));
             }
         }
+        self.private_sources.extend(reading.entry.is_private.then(|| source.id.clone()));
         if reading.is_late {
             self.first_failure.get_or_insert(rank);
             self.problems.push(lateness());
@@ -137,7 +142,7 @@ impl<'a> Selection<'a> {
 }
 
 /// Sources name agents differently, so any of name, document and address is enough to recognise one.
-fn is_blocked_by(agent: &Agent, refused: &Agent) -> bool {
+pub(crate) fn is_blocked_by(agent: &Agent, refused: &Agent) -> bool {
     // A DNS record often gives a bare origin, and leaves the path to the document that was refused.
     let lies_under = |endpoint: &Endpoint, refused: &Endpoint| {
         endpoint.parsed().zip(refused.parsed()).is_some_and(|(url, refused)| {

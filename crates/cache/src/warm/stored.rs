@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
-use agent_locus_core::{AddressPolicy, Agent};
+use agent_locus_core::{AddressPolicy, Agent, Timestamp};
 use bytes::Bytes;
 use serde::{Deserialize, Serialize};
 
@@ -53,13 +53,26 @@ impl Record for Entry {
         });
         Ok(entry)
     }
+
+    fn joined_with(&self, stored: Self, now: Timestamp) -> Self {
+        self.joined(&stored, now)
+    }
 }
 
 impl Entry {
     /// Callers will dial what was read from a store, so it passes the same checks as an answer.
-    pub(super) fn vetted(mut self, policy: &AddressPolicy) -> Self {
+    pub(crate) fn vetted(mut self, policy: &AddressPolicy) -> Self {
         self.edit_agents(|agent, notes| vet(agent, policy, notes));
         self
+    }
+
+    pub(super) fn without_bodies(&self) -> Self {
+        let mut entry = self.clone();
+        entry.edit_agents(|agent, _| {
+            agent.document.iter_mut().for_each(|document| document.body = None);
+            true
+        });
+        entry
     }
 
     fn edit_agents(

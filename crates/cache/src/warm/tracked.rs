@@ -24,6 +24,11 @@ pub(crate) struct Attempt {
 }
 
 impl Attempt {
+    /// Whether this look, here or in another process, began after `walk`, which is only now landing.
+    pub(super) fn overtook(&self, walk: &Self, now: Timestamp) -> bool {
+        self.walk > walk.walk || (self.at > walk.at && self.at <= now)
+    }
+
     /// Whether this is the later look. A time from the future counts as the oldest.
     pub(crate) fn follows(&self, other: &Self, now: Timestamp) -> bool {
         let rank = |attempt: &Self| (!is_future(attempt.at, now), attempt.at, attempt.knew);

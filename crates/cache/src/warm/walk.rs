@@ -72,6 +72,10 @@ impl Flights {
             .cloned()
     }
 
+    pub(crate) fn slots(&self) -> impl Iterator<Item = Slot> {
+        self.walks.iter().map(|walk| walk.slot)
+    }
+
     fn land(&mut self, id: WalkId) {
         self.walks.retain(|walk| walk.id != id);
         if self.walks.is_empty() {
@@ -163,7 +167,7 @@ impl Tenant {
             tracing::debug!(
                 "the target was invalidated during the walk, so its result is not kept"
             );
-            return Arc::new(update(&Entry::default(), now));
+            return Arc::new(update(known_at_start, now));
         }
         case.flights.land(attempt.walk);
         let known =
@@ -179,7 +183,7 @@ impl Tenant {
 
     /// Makes `entry` the warm answer, and brings the skills that rest on it into line.
     pub(super) fn keep_entry(&self, case: &mut Case<'_>, slot: Slot, entry: &Arc<Entry>) {
-        self.warm.insert(case.dossier.target, slot, Arc::clone(entry), entry.bytes());
+        self.warm.insert(case.dossier.target, slot, Arc::clone(entry));
         self.census.note_change();
         self.follow_entry(case, slot, entry);
     }
@@ -217,7 +221,7 @@ impl Tenant {
     pub(crate) fn rewind_answers(&self, case: &Case<'_>, by: Duration) {
         for (slot, entry) in self.warm.get(&case.dossier.target).unwrap_or_default().iter() {
             let entry = Arc::new(entry.rewound(by));
-            self.warm.insert(case.dossier.target, slot, Arc::clone(&entry), entry.bytes());
+            self.warm.insert(case.dossier.target, slot, Arc::clone(&entry));
             self.save_entry(case, slot, &entry);
         }
     }

@@ -83,6 +83,17 @@ impl Query {
         })
     }
 
+    /// Where `agent` serves the capabilities that are wanted.
+    pub fn endpoints_of<'a>(&self, agent: &'a Agent) -> &'a [Endpoint] {
+        let is_wanted =
+            |id: &str| self.selection.capabilities.iter().any(|wanted| lowers_to(id, wanted));
+        agent
+            .capability_endpoints
+            .iter()
+            .find(|(id, _)| is_wanted(id))
+            .map_or(&agent.endpoints, |(_, endpoints)| endpoints)
+    }
+
     /// The first filter that `agent` fails, or `None` if it matches.
     pub fn rejects(&self, agent: &Agent) -> Option<Filter> {
         let Selection { target, selectors, name, capabilities, intent, auth, text, .. } =

@@ -4,61 +4,89 @@ use std::collections::VecDeque;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Batch, Region, Write};
+use super::{Batch, Key, Region, Write};
 
-/// A process further behind than this takes everything to be invalidated.
+/// A process further behind than this takes everything to have changed.
 const REMEMBERED: usize = 1024;
 
-/// How many invalidations a store has seen.
+/// How many invalidations and erasures a store has seen.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct Generation(pub u64);
 
-/// What was invalidated after some generation.
+/// What has changed after some generation.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Changes {
     /// The generation now.
     pub generation: Generation,
-    /// The regions, oldest first.
+    /// Regions that are to be read again.
     pub invalidated: Vec<Region>,
+    /// Regions that are to be forgotten.
+    pub erased: Vec<Region>,
 }
 
-/// The latest invalidations, with the rules that a [`Store`](super::Store) applies to them.
+impl Changes {
+    /// Whether the record under `key` is in any of the regions.
+    pub fn cover(&self, key: &Key) -> bool {
+        self.invalidated.iter().chain(&self.erased).any(|region| region.contains(key))
+    }
+}
+
+/// The latest changes, with the rules that a [`Store`](super::Store) applies to them.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Journal {
     generation: Generation,
-    latest: VecDeque<Region>,
+    /// Each region, and whether it was erased.
+    latest: VecDeque<(Region, bool)>,
+    /// The latest generation that may have been an erasure, among those that are no longer held.
+    last_lost_erasure: Generation,
 }
 
 impl Journal {
     /// A journal at `generation` that has forgotten how it got there.
     pub fn starting_at(generation: Generation) -> Self {
-        Self { generation, latest: VecDeque::new() }
+        Self { generation, latest: VecDeque::new(), last_lost_erasure: generation }
     }
 
     /// The answer to [`Store::changes`](super::Store::changes).
     pub fn changes(&self, seen: Option<Generation>) -> Changes {
-        let missed = self.generation.0.checked_sub(seen.unwrap_or(self.generation).0);
-        let first_missed =
-            missed.and_then(|missed| self.latest.len().checked_sub(missed.try_into().ok()?));
-        let invalidated = first_missed
-            .map_or(vec![Region::ALL], |first| self.latest.range(first..).copied().collect());
-        Changes { generation: self.generation, invalidated }
+        let (seen, mut changes) = (
+            seen.unwrap_or(self.generation),
+            Changes { generation: self.generation, ..Changes::default() },
+        );
+        let missed =
+            self.generation.0.checked_sub(seen.0).and_then(|missed| usize::try_from(missed).ok());
+        let Some(missed) = missed.filter(|_| seen >= self.last_lost_erasure) else {
+            return Changes { erased: vec![Region::ALL], ..changes };
+        };
+        for (region, is_erased) in self.latest.iter().rev().take(missed) {
+            if *is_erased { &mut changes.erased } else { &mut changes.invalidated }.push(*region);
+        }
+        if missed > self.latest.len() {
+            changes.invalidated = vec![Region::ALL];
+        }
+        changes
     }
 
-    /// Takes the puts that have been overtaken out of `batch`, and records its invalidations.
+    /// Takes the puts that have been overtaken out of `batch`, and records its invalidations and erasures.
     /// Returns the answer to [`Store::commit`](super::Store::commit).
     pub fn admit(&mut self, batch: &mut Batch) -> Changes {
-        let invalidated = self.changes(Some(batch.seen)).invalidated;
-        batch.writes.retain(|write| match write {
-            Write::Put { key, .. } => !invalidated.iter().any(|region| region.contains(key)),
-            Write::Delete(_) => true,
-            Write::Invalidate(region) | Write::Erase(region) => {
-                self.generation.0 = self.generation.0.wrapping_add(1);
-                self.latest.push_back(*region);
-                true
+        let changes = self.changes(Some(batch.seen));
+        batch.writes.retain(|write| !matches!(write, Write::Put { key, .. } if changes.cover(key)));
+        for write in &batch.writes {
+            if let Write::Invalidate(region) | Write::Erase(region) = write {
+                self.record(*region, matches!(write, Write::Erase(_)));
             }
-        });
-        self.latest.drain(..self.latest.len().saturating_sub(REMEMBERED));
-        Changes { generation: self.generation, invalidated }
+        }
+        Changes { generation: self.generation, ..changes }
+    }
+
+    fn record(&mut self, region: Region, is_erased: bool) {
+        self.generation.0 = self.generation.0.wrapping_add(1);
+        self.latest.push_back((region, is_erased));
+        if self.latest.len() > REMEMBERED
+            && self.latest.pop_front().is_some_and(|(_, was_erased)| was_erased)
+        {
+            self.last_lost_erasure = Generation(self.generation.0.wrapping_sub(REMEMBERED as u64));
+        }
     }
 }

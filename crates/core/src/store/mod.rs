@@ -28,11 +28,11 @@ pub trait Store: Send + Sync + 'static {
 
     /// Applies a batch in order, with no other writer in between, and makes it durable.
     ///
-    /// Returns what others have invalidated since [`Batch::seen`], at the generation after this
+    /// Returns what others have changed since [`Batch::seen`], at the generation after this
     /// batch. A [`Write::Put`] in one of those regions is dropped. [`Journal::admit`] does all this.
     async fn commit(&self, batch: Batch) -> Result<Changes, StoreError>;
 
-    /// What has been invalidated since `seen`; with `None`, only the current generation.
+    /// What has changed since `seen`; with `None`, only the current generation.
     /// It is called a few times a second, so it must be cheap.
     async fn changes(&self, seen: Option<Generation>) -> Result<Changes, StoreError>;
 
