@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use agent_locus::Query;
-use agent_locus_lab::Response;
+use agent_locus_lab::{HttpFault, Response};
 
 use crate::world::*;
 
@@ -66,10 +66,14 @@ async fn retry_after_pauses_the_whole_origin_even_for_a_forced_walk() {
 
 #[tokio::test]
 async fn walks_that_want_one_document_together_share_a_request() {
+    const CARD: &str = "https://corp.test/team/.well-known/agent-card.json";
     let world = World::new().await;
     world.lab.publish_document(CARD, card()).unwrap();
-    let (locus, by_domain, by_url) = (world.locus(), corp(), query(CARD).source("a2a"));
-    let (by_domain, by_url) = tokio::join!(locus.discover(&by_domain), locus.discover(&by_url));
-    assert_eq!(names(&by_domain.unwrap()), names(&by_url.unwrap()));
+    world.lab.web().fail(CARD, HttpFault::Delay(SECOND)).unwrap();
+    let locus = world.locus();
+    let [one, other] = ["https://corp.test/team", "https://corp.test/team/"].map(query);
+    for found in <[_; 2]>::from(tokio::join!(locus.discover(&one), locus.discover(&other))) {
+        assert_eq!(names(&found.unwrap()), ["Ledger"]);
+    }
     assert_eq!(requests_for(&world, CARD), 1);
 }

@@ -71,6 +71,9 @@ impl Secret {
     }
 
     /// Names whose secret it is, so that its value plays no part in the identity.
+    ///
+    /// A scope that is in memory keeps the first secret that it was given under an identity, so one
+    /// that changes should be a file or a callback.
     #[must_use]
     pub fn identified_as(self, identity: &str) -> Self {
         Self { identity: Digest::of(["label", identity]), ..self }

@@ -105,11 +105,13 @@ impl ConfiguredAgent {
     }
 
     /// The origins that the configuration itself names. Those in a fetched card are not among them.
+    #[doc(hidden)]
     pub fn allowances(&self) -> impl Iterator<Item = Allowance> {
         self.urls().filter_map(|url| Allowance::origin_of(&url))
     }
 
     /// Puts its credentials in `keyring`, each under the prefixes that it is for.
+    #[doc(hidden)]
     pub fn lend_credentials(&self, keyring: &mut Keyring) {
         for credential in &self.credentials {
             // The card's own URL too, so that a neighbour's credential does not win there.
@@ -121,6 +123,7 @@ impl ConfiguredAgent {
     }
 
     /// A digest of all that is said about it, but for its credentials.
+    #[doc(hidden)]
     pub fn digest(&self) -> Digest {
         let card = match &self.card {
             Card::Inline(body) => body.as_ref(),
