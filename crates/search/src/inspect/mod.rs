@@ -55,8 +55,8 @@ fn txt_records(texts: &[Vec<u8>], domain: Option<&str>) -> Inspection {
     }
     found.problems.extend(servers.problems);
     if found == Inspection::default() {
-        let message = "ERR_NO_RECORD: it is not JSON, and no line is an AID record (v=aid1, v=aid2) \
-                       or an MCP record (v=mcp1) with an endpoint";
+        let message = "ERR_NO_RECORD: it is neither JSON nor OpenAPI in YAML, and no line is an AID \
+                       record (v=aid1, v=aid2) or an MCP record (v=mcp1) with an endpoint";
         return Problem::new(ProblemKind::NotAnAgent, message).into();
     }
     found

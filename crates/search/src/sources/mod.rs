@@ -145,6 +145,13 @@ fn wanted_items<T>(
     (Listing::Unread, listed, gone.collect())
 }
 
+/// `address` as a URL. One with a broken scheme or host is not mistaken for a relative path.
+fn resolved(address: &str, base: Option<&Url>) -> Option<Url> {
+    let has_scheme =
+        address.split_once("://").is_some_and(|(before, _)| !before.contains(['/', '?']));
+    Url::options().base_url(base.filter(|_| !has_scheme)).parse(address).ok()
+}
+
 /// Whether `url` is plainly something to read, and so no place to call.
 fn names_a_document(url: &Url) -> bool {
     let path = url.path().to_ascii_lowercase();

@@ -127,7 +127,8 @@ fn index(names: &[&str]) -> Response {
 #[tokio::test]
 async fn dns_has_the_last_word_on_an_indexed_agent() {
     let world = World::start().await;
-    world.serve(INDEX_URL, index(&["known", "forged", "extra"]));
+    world.serve(INDEX_URL, index(&["known", "forged", "extra", "retired"]));
+    world.svcb("retired", Svcb::new(0, "."));
     world.svcb("known", service(1));
     world.serve("https://agents.shop.test/cap.json", Response::json("{}"));
     let pinned = service(1).key(65400, "https://agents.shop.test/cap.json");

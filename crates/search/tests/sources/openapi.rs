@@ -11,7 +11,7 @@ use crate::world::*;
 fn operations_are_capabilities_wherever_they_are_written() {
     let yaml = "
 openapi: 3.2
-info: {title: Orders, version: 7}
+info: {title: Orders, version: 1.10}
 servers:
   - url: https://shop.test:{port}/v1/
     variables: {port: {default: 8443}}
@@ -32,6 +32,17 @@ components:
     assert_eq!(agent.capabilities, ["QUERY /orders", "COPY /orders", "count stock"]);
     assert_eq!((&agent.tags, &agent.auth), (&vec!["no".into()], &vec!["apikey".into()]));
     assert_eq!(urls(agent), ["https://shop.test:8443/v1"]);
+    assert_eq!(agent.version.as_deref(), Some("1.10"));
+    assert_eq!(kinds(&found.problems), [ProblemKind::Malformed]);
+}
+
+#[test]
+fn a_missing_title_and_a_broken_scheme_are_not_passed_over_in_silence() {
+    let servers = json!([{"url": "https://shop.test"}, {"url": "ｈｔｔｐｓ://shop.test"}]);
+    let text = json!({"openapi": "3.1.0", "servers": servers}).to_string();
+    let found = inspect(text.as_bytes(), Some(&"https://docs.test".parse().unwrap()));
+    assert_eq!(found.agents[0].name, "shop.test");
+    assert_eq!(urls(&found.agents[0]), ["https://shop.test", "ｈｔｔｐｓ://shop.test"]);
     assert_eq!(kinds(&found.problems), [ProblemKind::Malformed]);
 }
 

@@ -59,12 +59,14 @@ impl<'a> Follower<'a> {
         let (Some(name), Some(domain)) = (&entry.name, &self.domain) else {
             return (Finding::Found(claims.to_vec(), listed), Vec::new());
         };
-        let Item { finding, mut notes, .. } = Survey::new(self.walk, domain).find(name, None).await;
+        let (Item { finding, mut notes, .. }, is_withdrawn) =
+            Survey::new(self.walk, domain).confirm(name).await;
         let finding = match finding {
             Finding::Found(mut agents, freshness) => {
                 agents.iter_mut().for_each(|agent| add_path(agent, claims));
                 Finding::Found(agents, freshness.and(listed))
             }
+            absent @ Finding::Absent(_) if is_withdrawn => absent,
             Finding::Absent(ttl) if claims.is_empty() => {
                 let message = "it has no DNS record, and no endpoint and protocol of its own";
                 notes.push(Problem::new(ProblemKind::Missing, message).about(&entry.key));

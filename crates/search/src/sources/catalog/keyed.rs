@@ -56,6 +56,8 @@ fn claims(entry: &Value) -> Result<(SmolStr, Vec<Agent>), Problem> {
     let agents = protocols.into_iter().filter_map(|protocol| {
         let mut agent = Agent::new(name, protocol, [Endpoint::new(text(location, &["endpoint"])?)]);
         agent.dialect = Some("dns-aid-index".into());
+        // It ranks after the agents that DNS knows.
+        agent.priority = u16::MAX;
         Some(agent)
     });
     Ok((name.into(), agents.collect()))

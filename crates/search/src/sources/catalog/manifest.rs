@@ -8,7 +8,7 @@ use url::Url;
 use super::{ard, keyed, linkset};
 use crate::sources::documents::Format;
 use crate::sources::profile::Profile;
-use crate::sources::{Inspection, distinct, malformed, not_fetched};
+use crate::sources::{Inspection, distinct, malformed, not_fetched, resolved};
 
 pub(in crate::sources) const MAX_ENTRIES: usize = 2000;
 /// How many catalogs deep an entry may be.
@@ -128,7 +128,7 @@ pub(super) fn too_deep() -> Problem {
 }
 
 pub(super) fn resolve(address: &str, base: Option<&Url>) -> Result<Url, Problem> {
-    let url = Url::options().base_url(base).parse(address).ok();
+    let url = resolved(address, base);
     url.filter(|url| matches!(url.scheme(), "https" | "http"))
         .ok_or_else(|| malformed(format!("{} is not a web address", without_secrets(address))))
 }

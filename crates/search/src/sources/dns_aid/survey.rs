@@ -46,11 +46,18 @@ impl<'a> Survey<'a> {
     }
 
     /// The agent `name`, wherever it is. `listed` has its protocols if it came from the index.
-    pub(in crate::sources) async fn find(
-        &self,
-        name: &str,
-        listed: Option<&BTreeSet<Protocol>>,
-    ) -> Item {
+    pub(super) async fn find(&self, name: &str, listed: Option<&BTreeSet<Protocol>>) -> Item {
+        self.tally(name, listed).await.into_item()
+    }
+
+    /// The same for a name that another list gave, and whether DNS has withdrawn it outright.
+    pub(in crate::sources) async fn confirm(&self, name: &str) -> (Item, bool) {
+        let tally = self.tally(name, None).await;
+        let is_withdrawn = tally.is_withdrawn;
+        (tally.into_item(), is_withdrawn)
+    }
+
+    async fn tally<'n>(&self, name: &'n str, listed: Option<&BTreeSet<Protocol>>) -> Tally<'n> {
         let mut tally = Tally::new(name);
         let legacy = PROTOCOLS.into_iter().filter(|it| listed.is_none_or(|all| all.contains(it)));
         let fallbacks = [Form::Walkable].into_iter().chain(legacy.map(Form::Legacy)).collect();
@@ -60,7 +67,7 @@ impl<'a> Survey<'a> {
                 format!("the index lists {name}, but {name}.{} has no record", self.domain);
             tally.note(Problem::new(ProblemKind::Missing, message));
         }
-        tally.into_item()
+        tally
     }
 
     /// The agent `name`, under that one form of its name.
@@ -88,6 +95,7 @@ impl<'a> Survey<'a> {
                     }
                     Ok(Destination::Withdrawn(ttl)) if !is_settled => {
                         absent_for = absent_for.min(ttl);
+                        tally.is_withdrawn = true;
                         break 'rounds;
                     }
                     Ok(Destination::Withdrawn(_)) => {}

@@ -39,6 +39,8 @@ pub(super) struct Tally<'a> {
     failure: Option<Problem>,
     suspicion: Option<Problem>,
     refusal: Option<Problem>,
+    /// Whether the publisher says outright that there is no such agent.
+    pub(super) is_withdrawn: bool,
 }
 
 impl<'a> Tally<'a> {
@@ -53,6 +55,7 @@ impl<'a> Tally<'a> {
             failure: None,
             suspicion: None,
             refusal: None,
+            is_withdrawn: false,
         }
     }
 

@@ -6,7 +6,7 @@ use url::Url;
 
 use super::is_card_address;
 use crate::sources::json::{field, labels, list, string, text};
-use crate::sources::{MAX_LIST_ITEMS, distinct, is_within, malformed, template};
+use crate::sources::{MAX_LIST_ITEMS, distinct, is_within, malformed, resolved, template};
 
 /// The endpoints, and why any were skipped.
 pub(super) fn read(card: &Value, base: Option<&Url>) -> (Vec<Endpoint>, Vec<Problem>) {
@@ -68,7 +68,7 @@ impl Remote<'_> {
             return Err("a stdio server is not called at a URL");
         }
         let mut endpoint = Endpoint::new(&written);
-        if let Ok(url) = Url::options().base_url(base).parse(&written) {
+        if let Some(url) = resolved(&written, base) {
             if is_card_address(&url) {
                 return Err("it is a document");
             }
@@ -80,8 +80,8 @@ impl Remote<'_> {
             }
         }
         endpoint.binding = binding.map(Into::into);
-        // Versions are dates, so the greatest is the newest.
-        let newest = labels(list(self.details, "supportedProtocolVersions"), &[]).max();
+        let supported = labels(list(self.details, "supportedProtocolVersions"), &[]);
+        let newest = supported.filter(|version| version.parse::<jiff::civil::Date>().is_ok()).max();
         let stated = text(self.details, &["protocolVersion", "mcpVersion"]);
         endpoint.protocol_version = newest.or(stated.map(Into::into));
         Ok(endpoint)

@@ -33,10 +33,16 @@ pub(in crate::sources) fn read(api: &Value, base: Option<&Url>) -> Result<Inspec
     let version = version(api).filter(|it| it.starts_with("2.") || it.starts_with("3."));
     let version = version.ok_or_else(|| malformed("its OpenAPI version is not 2 or 3"))?;
     let info = &api["info"];
-    let title = scalar(&info["title"]).filter(|title| !title.trim().is_empty());
-    let title = title.ok_or_else(|| malformed("the description has no info.title"))?;
-
     let (endpoints, mut problems) = servers::read(api, &version, base);
+    let untitled = malformed("the description has no info.title");
+    let name = match scalar(&info["title"]).filter(|title| !title.trim().is_empty()) {
+        Some(title) => SmolStr::from(title.trim()),
+        None => {
+            problems.push(untitled.clone());
+            endpoints.iter().find_map(|it| Some(it.parsed()?.host_str()?.into())).ok_or(untitled)?
+        }
+    };
+
     let mut all = operations(api);
     let operations: Vec<_> = all.by_ref().take(MAX_OPERATIONS).collect();
     if all.next().is_some() {
@@ -44,7 +50,7 @@ pub(in crate::sources) fn read(api: &Value, base: Option<&Url>) -> Result<Inspec
         problems.push(Problem::new(ProblemKind::TooLarge, message));
     }
 
-    let mut agent = Agent::new(title.trim(), Protocol::OpenApi, endpoints);
+    let mut agent = Agent::new(name, Protocol::OpenApi, endpoints);
     agent.capabilities = distinct_up_to(MAX_OPERATIONS, operations.iter().map(Operation::id));
     agent.tags = distinct(operations.iter().flat_map(Operation::tags));
     agent.auth = required_auth(api, &operations);

@@ -7,7 +7,7 @@ use serde_json::Value;
 use serde_saphyr::{DuplicateKeyPolicy, Error as YamlError, NonFiniteFloatPolicy};
 
 use super::description::{VERSION_KEYS, version};
-use super::prune::Keep::{self, Each, Fields, Scalar};
+use super::prune::Keep::{self, Each, Except, Fields, Scalar, Verbatim};
 use crate::sources::{json, malformed};
 
 const MAX_YAML_DEPTH: usize = 64;
@@ -50,6 +50,8 @@ const OUTLINE: Keep = Fields(&[
     ("securityDefinitions", SCHEMES),
     ("components", Fields(&[("securitySchemes", SCHEMES), ("pathItems", Each(&PATH_ITEM))])),
 ]);
+/// Read as a number, `version: 1.10` would become 1.1.
+const YAML_OUTLINE: Keep = Except("info", &Except("version", &Verbatim, &INFO), &OUTLINE);
 
 /// Whether `text` has an OpenAPI version at its root. It builds nothing.
 pub(in crate::sources) fn is_description(text: &str) -> Result<bool, Problem> {
@@ -81,7 +83,7 @@ fn parse_yaml(text: &str) -> Result<Value, Problem> {
 
     impl<'de> Deserialize<'de> for Outline {
         fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-            OUTLINE.deserialize(deserializer).map(Self)
+            YAML_OUTLINE.deserialize(deserializer).map(Self)
         }
     }
 

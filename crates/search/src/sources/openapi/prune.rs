@@ -2,6 +2,7 @@
 
 use std::fmt;
 
+use serde::Deserialize;
 use serde::de::{DeserializeSeed, Deserializer, Error, MapAccess, SeqAccess, Visitor};
 use serde_json::{Map, Value};
 
@@ -10,10 +11,14 @@ use serde_json::{Map, Value};
 pub(super) enum Keep {
     Nothing,
     Scalar,
+    /// A scalar as it is spelt, in a format whose strings need no quotes.
+    Verbatim,
     /// These fields of an object.
     Fields(&'static [(&'static str, Keep)]),
     /// Each item of an array, or field of an object.
     Each(&'static Keep),
+    /// One field in a way of its own, and the others as the last says.
+    Except(&'static str, &'static Keep, &'static Keep),
 }
 
 impl Keep {
@@ -24,7 +29,9 @@ impl Keep {
                 let field = fields.iter().find(|(wanted, _)| Some(*wanted) == name);
                 field.map_or(Self::Nothing, |&(_, keep)| keep)
             }
-            Self::Nothing | Self::Scalar => Self::Nothing,
+            Self::Except(field, keep, _) if name == Some(field) => *keep,
+            Self::Except(.., others) => others.child(name),
+            Self::Nothing | Self::Scalar | Self::Verbatim => Self::Nothing,
         }
     }
 
@@ -41,7 +48,10 @@ impl<'de> DeserializeSeed<'de> for Keep {
     type Value = Value;
 
     fn deserialize<D: Deserializer<'de>>(self, deserializer: D) -> Result<Value, D::Error> {
-        deserializer.deserialize_any(self)
+        match self {
+            Self::Verbatim => Option::<String>::deserialize(deserializer).map(Into::into),
+            _ => deserializer.deserialize_any(self),
+        }
     }
 }
 

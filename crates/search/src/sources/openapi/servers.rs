@@ -6,7 +6,7 @@ use smol_str::SmolStr;
 use url::{Position, Url};
 
 use crate::sources::json::{labels, list, text};
-use crate::sources::{MAX_LIST_ITEMS, distinct, malformed, template};
+use crate::sources::{MAX_LIST_ITEMS, distinct, malformed, resolved, template};
 
 /// The endpoints, and why any were skipped. Without `base`, a relative one stays relative.
 pub(super) fn read(
@@ -20,8 +20,8 @@ pub(super) fn read(
         false => of_servers(list(api, "servers"), &mut problems),
     };
     let endpoint = |address: String| {
-        let resolved = Url::options().base_url(base).parse(&address).map_or(address, Into::into);
-        let trimmed = Some(resolved.trim_end_matches('/')).filter(|it| !it.is_empty());
+        let url = resolved(&address, base).map_or(address, Into::into);
+        let trimmed = Some(url.trim_end_matches('/')).filter(|it| !it.is_empty());
         let mut endpoint = Endpoint::new(trimmed.unwrap_or("/"));
         endpoint.binding = Some("OPENAPI".into());
         endpoint.protocol_version = Some(version.clone());
