@@ -8,12 +8,20 @@ const MAX_URL_BYTES: usize = 2048;
 
 /// `template` with each variable's default. `None` if one has none, or the result is too long.
 pub(super) fn fill(template: &str, variables: &Value) -> Option<String> {
-    let mut parts = template.split('{');
+    let mut parts = short(template)?.split('{');
     let mut url = parts.next()?.to_owned();
     for part in parts {
-        let (name, rest) = part.split_once('}').filter(|_| url.len() <= MAX_URL_BYTES)?;
-        url.push_str(&scalar(&variables[name]["default"])?);
+        let (name, rest) = part.split_once('}')?;
+        url.push_str(short(&scalar(&variables[name]["default"])?)?);
         url.push_str(rest);
+        short(&url)?;
     }
-    (url.len() <= MAX_URL_BYTES).then_some(url)
+    Some(url)
+}
+
+/// Why [`fill`] gave nothing.
+pub(super) const UNFILLED: &str = "a variable in it has no default, or it is too long";
+
+fn short(text: &str) -> Option<&str> {
+    (text.len() <= MAX_URL_BYTES).then_some(text)
 }

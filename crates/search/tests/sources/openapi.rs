@@ -24,7 +24,7 @@ paths:
   /stock: {$ref: '#/components/pathItems/stock'}
 webhooks: {paid: {post: {operationId: onPaid}}}
 components:
-  pathItems: {stock: {get: {operationId: count stock}}}
+  pathItems: {stock: {servers: [{url: 'https://stock.test'}], get: {operationId: count stock}}}
   securitySchemes: {key: {type: apiKey}, unused: {type: oauth2}}
 ";
     let found = inspect(yaml.as_bytes(), None);
@@ -32,6 +32,8 @@ components:
     assert_eq!(agent.capabilities, ["QUERY /orders", "COPY /orders", "count stock"]);
     assert_eq!((&agent.tags, &agent.auth), (&vec!["no".into()], &vec!["apikey".into()]));
     assert_eq!(urls(agent), ["https://shop.test:8443/v1"]);
+    let [(operation, elsewhere)] = &agent.capability_endpoints[..] else { panic!("{agent:?}") };
+    assert_eq!((&**operation, &*elsewhere[0].url), ("count stock", "https://stock.test"));
     assert_eq!(agent.version.as_deref(), Some("1.10"));
     assert_eq!(kinds(&found.problems), [ProblemKind::Malformed]);
 }

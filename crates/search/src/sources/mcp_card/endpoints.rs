@@ -62,7 +62,7 @@ fn remotes(card: &Value) -> Vec<Remote<'_>> {
 impl Remote<'_> {
     fn endpoint(&self, base: Option<&Url>, confined_to: Option<&str>) -> Result<Endpoint, &str> {
         let written = template::fill(self.address, field(self.details, "variables"))
-            .ok_or("a variable in it has no default, or it is too long")?;
+            .ok_or(template::UNFILLED)?;
         let binding = self.transport.map(binding);
         if binding == Some("stdio") {
             return Err("a stdio server is not called at a URL");

@@ -3,14 +3,14 @@
 use std::collections::HashSet;
 use std::iter::successors;
 
-use agent_locus_core::{Agent, Problem, ProblemKind, Protocol};
+use agent_locus_core::{Agent, Endpoint, Problem, ProblemKind, Protocol};
 use serde_json::Value;
 use smol_str::{SmolStr, format_smolstr};
 use url::Url;
 
-use super::servers;
+use super::servers::Servers;
 use crate::sources::json::{labels, list, members, scalar, text};
-use crate::sources::{Inspection, auth, distinct, distinct_up_to, malformed};
+use crate::sources::{Inspection, MAX_LIST_ITEMS, auth, distinct, distinct_up_to, malformed};
 
 pub(super) const VERSION_KEYS: [&str; 2] = ["openapi", "swagger"];
 const METHODS: [&str; 9] =
@@ -18,6 +18,7 @@ const METHODS: [&str; 9] =
 const MAX_OPERATIONS: usize = 10_000;
 // Any number of paths may refer to one item, so what is read of each has to be bounded.
 const MAX_READ_PER_OPERATION: usize = 32;
+const MAX_SERVERS_PER_OPERATION: usize = 8;
 const MAX_NAME_BYTES: usize = 256;
 const MAX_REFERENCE_HOPS: usize = 8;
 
@@ -33,7 +34,9 @@ pub(in crate::sources) fn read(api: &Value, base: Option<&Url>) -> Result<Inspec
     let version = version(api).filter(|it| it.starts_with("2.") || it.starts_with("3."));
     let version = version.ok_or_else(|| malformed("its OpenAPI version is not 2 or 3"))?;
     let info = &api["info"];
-    let (endpoints, mut problems) = servers::read(api, &version, base);
+    let mut servers = Servers { version: &version, base, problems: Vec::new() };
+    let endpoints = servers.of_api(api);
+    let mut problems = Vec::new();
     let untitled = malformed("the description has no info.title");
     let name = match scalar(&info["title"]).filter(|title| !title.trim().is_empty()) {
         Some(title) => SmolStr::from(title.trim()),
@@ -52,11 +55,13 @@ pub(in crate::sources) fn read(api: &Value, base: Option<&Url>) -> Result<Inspec
 
     let mut agent = Agent::new(name, Protocol::OpenApi, endpoints);
     agent.capabilities = distinct_up_to(MAX_OPERATIONS, operations.iter().map(Operation::id));
+    agent.capability_endpoints = served_elsewhere(&operations, &mut servers);
     agent.tags = distinct(operations.iter().flat_map(Operation::tags));
     agent.auth = required_auth(api, &operations);
     agent.description = text(info, &["summary", "description"]).map(Into::into);
     agent.version = scalar(&info["version"]).map(Into::into);
     agent.dialect = Some(format_smolstr!("openapi-{version}"));
+    problems.append(&mut servers.problems);
     Ok(Inspection { agents: vec![agent], problems })
 }
 
@@ -64,6 +69,8 @@ struct Operation<'a> {
     method: &'a str,
     path: &'a str,
     details: &'a Value,
+    /// Its own, or else its path's. Empty means the API's.
+    servers: &'a [Value],
 }
 
 impl Operation<'_> {
@@ -89,10 +96,30 @@ fn operations(api: &Value) -> impl Iterator<Item = Operation<'_>> {
         let items = successors(Some(item), move |item| referent(api, item));
         let methods = items.take(MAX_REFERENCE_HOPS).flat_map(|item| {
             let usual = members(item).filter(|(key, _)| METHODS.contains(key));
-            usual.chain(members(&item["additionalOperations"]))
+            usual
+                .chain(members(&item["additionalOperations"]))
+                .map(move |(method, details)| (method, details, item))
         });
-        methods.map(move |(method, details)| Operation { method, path, details })
+        methods.map(move |(method, details, item)| {
+            let own = Some(list(details, "servers")).filter(|servers| !servers.is_empty());
+            Operation { method, path, details, servers: own.unwrap_or(list(item, "servers")) }
+        })
     })
+}
+
+fn served_elsewhere(
+    operations: &[Operation<'_>],
+    servers: &mut Servers<'_>,
+) -> Vec<(SmolStr, Vec<Endpoint>)> {
+    let mut elsewhere = operations.iter().filter(|operation| !operation.servers.is_empty());
+    let read =
+        |it: &Operation<'_>| (it.id(), servers.listed(it.servers, MAX_SERVERS_PER_OPERATION));
+    let endpoints = elsewhere.by_ref().take(MAX_LIST_ITEMS).map(read).collect();
+    if elsewhere.next().is_some() {
+        let message = format!("the own servers of only {MAX_LIST_ITEMS} operations are read");
+        servers.problems.push(Problem::new(ProblemKind::TooLarge, message));
+    }
+    endpoints
 }
 
 /// Only references within the document are followed.

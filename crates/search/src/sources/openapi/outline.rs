@@ -17,10 +17,15 @@ const MAX_YAML_REPLAYED_EVENTS: usize = 1_000_000;
 
 const SECURITY: Keep = Each(&Each(&Scalar));
 const SCHEMES: Keep = Each(&Fields(&[("type", Scalar), ("scheme", Scalar)]));
-const OPERATION: Keep =
-    Fields(&[("operationId", Scalar), ("tags", Each(&Scalar)), ("security", SECURITY)]);
+const OPERATION: Keep = Fields(&[
+    ("operationId", Scalar),
+    ("tags", Each(&Scalar)),
+    ("security", SECURITY),
+    ("servers", Each(&SERVER)),
+]);
 const PATH_ITEM: Keep = Fields(&[
     ("$ref", Scalar),
+    ("servers", Each(&SERVER)),
     ("get", OPERATION),
     ("put", OPERATION),
     ("post", OPERATION),

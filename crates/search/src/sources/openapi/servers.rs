@@ -8,42 +8,51 @@ use url::{Position, Url};
 use crate::sources::json::{labels, list, text};
 use crate::sources::{MAX_LIST_ITEMS, distinct, malformed, resolved, template};
 
-/// The endpoints, and why any were skipped. Without `base`, a relative one stays relative.
-pub(super) fn read(
-    api: &Value,
-    version: &SmolStr,
-    base: Option<&Url>,
-) -> (Vec<Endpoint>, Vec<Problem>) {
-    let mut problems = Vec::new();
-    let addresses = match version.starts_with('2') {
-        true => of_swagger(api, base),
-        false => of_servers(list(api, "servers"), &mut problems),
-    };
-    let endpoint = |address: String| {
-        let url = resolved(&address, base).map_or(address, Into::into);
-        let trimmed = Some(url.trim_end_matches('/')).filter(|it| !it.is_empty());
-        let mut endpoint = Endpoint::new(trimmed.unwrap_or("/"));
-        endpoint.binding = Some("OPENAPI".into());
-        endpoint.protocol_version = Some(version.clone());
-        endpoint
-    };
-    (distinct(addresses.into_iter().map(endpoint)), problems)
+const MAX_SHOWN_BYTES: usize = 256;
+
+/// Reads the `servers` of one description. Without a base, a relative URL stays relative.
+pub(super) struct Servers<'a> {
+    pub(super) version: &'a SmolStr,
+    pub(super) base: Option<&'a Url>,
+    /// Why any were skipped.
+    pub(super) problems: Vec<Problem>,
 }
 
-fn of_servers(servers: &[Value], problems: &mut Vec<Problem>) -> Vec<String> {
-    if servers.is_empty() {
-        return vec!["/".into()];
+impl Servers<'_> {
+    /// Those of the API as a whole.
+    pub(super) fn of_api(&mut self, api: &Value) -> Vec<Endpoint> {
+        match list(api, "servers") {
+            _ if self.version.starts_with('2') => self.endpoints(of_swagger(api, self.base)),
+            [] => self.endpoints(vec!["/".into()]),
+            servers => self.listed(servers, MAX_LIST_ITEMS),
+        }
     }
-    let fill = |server: &Value| {
-        let written = text(server, &["url"]).unwrap_or("/");
-        template::fill(written, &server["variables"]).or_else(|| {
-            let why = "a variable in it has no default, or it is too long";
-            let shown = without_secrets(written);
-            problems.push(malformed(format!("the server {shown} is skipped: {why}")));
-            None
-        })
-    };
-    servers.iter().take(MAX_LIST_ITEMS).filter_map(fill).collect()
+
+    pub(super) fn listed(&mut self, servers: &[Value], most: usize) -> Vec<Endpoint> {
+        let fill = |server: &Value| {
+            let written = text(server, &["url"]).unwrap_or("/");
+            template::fill(written, &server["variables"]).or_else(|| {
+                let shown =
+                    without_secrets(&written[..written.floor_char_boundary(MAX_SHOWN_BYTES)]);
+                let message = format!("the server {shown} is skipped: {}", template::UNFILLED);
+                self.problems.push(malformed(message));
+                None
+            })
+        };
+        let addresses = servers.iter().take(most).filter_map(fill).collect();
+        self.endpoints(addresses)
+    }
+
+    fn endpoints(&self, addresses: Vec<String>) -> Vec<Endpoint> {
+        distinct(addresses.into_iter().map(|address| {
+            let url = resolved(&address, self.base).map_or(address, Into::into);
+            let trimmed = Some(url.trim_end_matches('/')).filter(|it| !it.is_empty());
+            let mut endpoint = Endpoint::new(trimmed.unwrap_or("/"));
+            endpoint.binding = Some("OPENAPI".into());
+            endpoint.protocol_version = Some(self.version.clone());
+            endpoint
+        }))
+    }
 }
 
 /// Whatever 2.0 leaves out is as for the document itself.
