@@ -14,6 +14,7 @@ use agent_locus_search::{
 };
 
 use crate::scope::{Memory, Process, Scope};
+use crate::search::SearchSettings;
 use crate::{Error, Locus};
 
 const LONGEST_WALK_BUDGET: Duration = Duration::from_secs(60 * 60);
@@ -33,6 +34,7 @@ pub struct Builder {
     memory: Memory,
     scope_memory: Memory,
     max_scopes: usize,
+    pub(crate) search: SearchSettings,
 }
 
 enum Backing {
@@ -45,7 +47,7 @@ enum Backing {
 impl Default for Builder {
     fn default() -> Self {
         Self {
-            scope: Scope::new(""),
+            scope: Scope::unnamed(),
             backing: Backing::None,
             store_bytes: None,
             network: NetworkSettings::default(),
@@ -57,6 +59,7 @@ impl Default for Builder {
             memory: Memory { warm_bytes: 64 << 20, hot_bytes: 256 << 20 },
             scope_memory: Memory { warm_bytes: 8 << 20, hot_bytes: 8 << 20 },
             max_scopes: 1024,
+            search: SearchSettings::default(),
         }
     }
 }
@@ -200,7 +203,11 @@ impl Builder {
         self.scope.check()?;
         let (store, seed) = self.backing.open(self.store_bytes)?;
         let process = Process {
-            hub: Hub::new(HubSettings { clock: self.clock, store, walk_budget: self.walk_budget }),
+            hub: Hub::new(HubSettings {
+                clock: Arc::clone(&self.clock),
+                store,
+                walk_budget: self.walk_budget,
+            }),
             transport: Transport::new(self.network.clone())
                 .map_err(|error| Error::setting("root certificates", error))?,
             network: self.network,
@@ -209,6 +216,8 @@ impl Builder {
             sends_hints: self.sends_hints,
             scope_memory: self.scope_memory,
             max_scopes: self.max_scopes,
+            clock: self.clock,
+            search: self.search,
             seed: seed.into(),
             tenancies: Default::default(),
         };

@@ -25,6 +25,13 @@ const VARIABLES: &[(&str, Apply)] = &[
     ("LOCUS_CA_FILE", |builder, file| Ok(builder.root_certificates(std::fs::read(file)?))),
     ("LOCUS_CONFIG", |builder, file| Ok(builder.config_file(file)?)),
     ("LOCUS_PROXY", |builder, url| Ok(builder.proxy(text(url)?.parse()?))),
+    ("LOCUS_REGISTRY", |builder, value| {
+        let add = |builder: Builder, registry| builder.registry_written(registry, "".as_ref());
+        Ok(text(value)?.split_whitespace().try_fold(builder, add)?)
+    }),
+    ("LOCUS_ALLOW_LIST", |builder, value| {
+        Ok(builder.allow_list_written(text(value)?, "".as_ref())?)
+    }),
     ("LOCUS_HTTPS_PORT", |builder, value| Ok(builder.https_port(number(value)?))),
     ("LOCUS_SEND_HINTS", |builder, value| Ok(builder.send_hints(switch(value)?))),
     ("LOCUS_WALK_BUDGET_MS", |builder, value| {
@@ -53,6 +60,7 @@ impl Builder {
     /// | `LOCUS_CA_FILE` | [`root_certificates`](Self::root_certificates) |
     /// | `LOCUS_CONFIG` | [`config_file`](Self::config_file) |
     /// | `LOCUS_PROXY` | [`proxy`](Self::proxy) |
+    /// | `LOCUS_REGISTRY`, `LOCUS_ALLOW_LIST` | [`registry`](Self::registry), for each item between spaces; [`allow_list`](Self::allow_list) |
     /// | `LOCUS_HTTPS_PORT` | [`https_port`](Self::https_port) |
     /// | `LOCUS_SEND_HINTS` | [`send_hints`](Self::send_hints) |
     /// | `LOCUS_WALK_BUDGET_MS` | [`walk_budget`](Self::walk_budget) |

@@ -34,6 +34,9 @@ pub enum Error {
     /// An allowance is not a range, a host or an origin.
     #[error(transparent)]
     Allowance(#[from] InvalidAllowance),
+    /// `discover` was given a query for anywhere.
+    #[error("discovery needs a domain or URL; search for a capability")]
+    NoTarget,
     /// The query names a source that does not exist.
     #[error("there is no source called \"{}\"; there are {}", printable(name.as_str()), list(known))]
     UnknownSource {

@@ -11,6 +11,7 @@ use futures_util::future::BoxFuture;
 use tokio::time::{Instant, sleep, timeout_at};
 use tracing::Instrument as _;
 
+use crate::pace::Pace;
 use crate::{Error, Locus};
 
 /// Three, so that an endpoint which takes three failures to be set aside still leaves one for its successor.
@@ -79,11 +80,8 @@ where
     fn into_future(self) -> Self::IntoFuture {
         let Self { locus, query, mut call, is_idempotent, takes_any_match } = self;
         let attempts = async move {
-            let deadline = query
-                .metering()
-                .deadline_ms
-                .map(|millis| Instant::now() + Duration::from_millis(millis.into()));
-            let mut route = Route { locus, query, deadline, takes_any_match, down: Vec::new() };
+            let mut route =
+                Route { locus, query, pace: Pace::of(query), takes_any_match, down: Vec::new() };
             let (mut skill, mut attempts, mut delivery) =
                 (route.first().await?, 0, Delivery::NotSent);
             loop {
@@ -130,7 +128,7 @@ where
 struct Route<'a> {
     locus: &'a Locus,
     query: &'a Query,
-    deadline: Option<Instant>,
+    pace: Pace,
     takes_any_match: bool,
     /// The agents that have failed this call, or were down when it began.
     down: Vec<AgentId>,
@@ -172,14 +170,14 @@ impl Route<'_> {
                         (FIRST_PAUSE * 2u32.pow(attempts - 1)).mul_f64(0.5 + fastrand::f64());
                     resolved
                         .as_ref()
-                        .filter(|_| self.time_left().is_none_or(|left| left > pause))?;
+                        .filter(|_| self.pace.time_left().is_none_or(|left| left > pause))?;
                     sleep(pause).await;
                     // Another caller may have found the agent meanwhile.
                     self.locus.hot(self.query).filter(is_same).or(resolved)?
                 }
             },
         };
-        (self.time_left() != Some(Duration::ZERO)).then_some(next)
+        (self.pace.time_left() != Some(Duration::ZERO)).then_some(next)
     }
 
     async fn alternative(&self) -> Option<Skill> {
@@ -195,7 +193,7 @@ impl Route<'_> {
         Call: Future<Output = Result<T, Failure>>,
     {
         let too_slow = |_| Err(Failure::new(Outcome::Timeout, "no reply before the deadline"));
-        match self.deadline {
+        match self.pace.deadline {
             Some(deadline) if deadline <= Instant::now() => None,
             Some(deadline) => Some(timeout_at(deadline, call()).await.unwrap_or_else(too_slow)),
             None => Some(call().await),
@@ -203,12 +201,6 @@ impl Route<'_> {
     }
 
     fn metered(&self) -> Query {
-        self.time_left()
-            .into_iter()
-            .fold(self.query.clone().intent_class(IntentClass::Invocation), Query::deadline)
-    }
-
-    fn time_left(&self) -> Option<Duration> {
-        self.deadline.map(|deadline| deadline.saturating_duration_since(Instant::now()))
+        self.pace.apply(self.query.clone()).intent_class(IntentClass::Invocation)
     }
 }

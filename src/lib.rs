@@ -22,7 +22,7 @@
 //! | To | Use |
 //! |---|---|
 //! | Set up | [`Locus::builder`], [`Builder::from_env`] |
-//! | Find | [`Locus::discover`], [`Locus::resolve`], [`Locus::hot`], [`Locus::fan_out`] |
+//! | Find | [`Locus::discover`], [`Locus::resolve`], [`Locus::hot`], [`Locus::fan_out`], [`Locus::search`] |
 //! | Call | [`Locus::invoke`], [`Locus::report`], [`Locus::http_client`], [`http`] |
 //! | Serve many tenants | [`Locus::scoped`] |
 //! | Operate | [`Locus::events`], [`Locus::stats`], [`Locus::skills`] |
@@ -32,15 +32,18 @@
 //! runtime with I/O and time enabled.
 
 mod builder;
-mod config;
 mod check;
+mod config;
 mod environment;
 mod error;
 mod fan_out;
 pub mod http;
 mod invoke;
 mod locus;
+mod pace;
 mod scope;
+#[cfg_attr(not(feature = "search"), path = "search/left_out.rs")]
+mod search;
 mod skills;
 
 pub use agent_locus_cache::{
@@ -53,8 +56,10 @@ pub use agent_locus_core::{
     ProblemKind, Protocol, Query, SourceId, SystemClock, Target, TargetUrl, Timestamp, Trust,
     printable,
 };
-pub use agent_locus_search::{Inspection, inspect};
+#[cfg(feature = "search")]
+pub use agent_locus_registry::{Hit, Hits, InvalidRegistry, ListLocation, Registry};
 pub use agent_locus_search::{ConfiguredAgent, Credential, Prefix, Proxy, Secret, SetupError};
+pub use agent_locus_search::{Inspection, inspect};
 pub use builder::{Builder, DnsServer};
 pub use check::{Checkup, Disagreement};
 pub use error::Error;

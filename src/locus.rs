@@ -5,7 +5,7 @@ use std::net::SocketAddr;
 use std::sync::Arc;
 
 use agent_locus_cache::{Cache, Discovery, Events, Scopes, Skill, Stats, View};
-use agent_locus_core::{Endpoint, Outcome, Query};
+use agent_locus_core::{Endpoint, Outcome, Query, Target};
 
 use crate::http::HttpClient;
 use crate::scope::{Process, Tenancy};
@@ -45,6 +45,9 @@ impl Locus {
     /// # }
     /// ```
     pub async fn discover(&self, query: &Query) -> Result<Discovery, Error> {
+        if *query.target() == Target::Anywhere {
+            return Err(Error::NoTarget);
+        }
         let discovery = self.cache_for(query)?.discover(query).await;
         match discovery.agents.is_empty() && !discovery.conclusive {
             true => Err(Error::Inconclusive(discovery.into())),
@@ -57,8 +60,13 @@ impl Locus {
     ///
     /// It answers as soon as no stronger source can change the choice, and asks the web only if DNS has
     /// no match. A suspect skill is looked up again first, once for all callers.
+    ///
+    /// A query for [`anywhere`](Query::anywhere) goes to search, and the best hit that its owner confirms is learned.
     pub async fn resolve(&self, query: &Query) -> Result<Skill, Error> {
-        self.cache_for(query)?.resolve(query).await.map_err(Error::unresolved)
+        match query.may_go_to_search() {
+            true => Box::pin(self.resolve_by_search(query)).await,
+            false => self.cache_for(query)?.resolve(query).await.map_err(Error::unresolved),
+        }
     }
 
     /// The query's skill, if it is in memory, healthy and within its limits of age.
@@ -66,7 +74,8 @@ impl Locus {
     /// It never waits or allocates, and works outside a runtime. On `None`, call [`resolve`](Self::resolve).
     #[inline]
     pub fn hot(&self, query: &Query) -> Option<Skill> {
-        self.tenancy.cache.hot(query)
+        let own = self.tenancy.cache.hot(query, query.metering());
+        if own.is_none() && query.may_go_to_search() { self.hot_by_lead(query) } else { own }
     }
 
     /// Says how a call to the skill's endpoint went, for callers that do not use [`invoke`](Self::invoke).
@@ -156,7 +165,11 @@ impl Locus {
     /// The cache, awake, if `query` can be put to it.
     pub(crate) fn cache_for(&self, query: &Query) -> Result<&Cache, Error> {
         let cache = &self.tenancy.cache;
-        if let Some(name) = query.wanted_sources().iter().chain(query.extra_sources()).find(|wanted| cache.sources().all(|source| source != *wanted))
+        if let Some(name) = query
+            .wanted_sources()
+            .iter()
+            .chain(query.extra_sources())
+            .find(|wanted| cache.sources().all(|source| source != *wanted))
         {
             return Err(Error::UnknownSource {
                 name: name.clone(),

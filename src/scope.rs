@@ -4,7 +4,7 @@ use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
 use agent_locus_cache::{Cache, CacheSettings, Export, Hub, View};
-use agent_locus_core::{AddressPolicy, Allowance, Digest, Source};
+use agent_locus_core::{AddressPolicy, Allowance, Clock, Digest, Source};
 use agent_locus_search::{
     Access, ConfiguredAgent, Credential, Keyring, Prefix, configured_source, vetted_source,
 };
@@ -12,6 +12,7 @@ use agent_locus_search::{Network, NetworkSettings, Transport, default_sources};
 use parking_lot::Mutex;
 
 use crate::Error;
+use crate::search::{SearchSettings, Searcher};
 
 /// A tenant, for [`Locus::scoped`](crate::Locus::scoped). A bare name converts to one with no allowances.
 #[derive(Clone, Debug)]
@@ -21,6 +22,8 @@ pub struct Scope {
     allowances: Vec<Allowance>,
     agents: Vec<ConfiguredAgent>,
     keyring: Keyring,
+    /// Only the builder's own scope, and copies of it, may go without a name.
+    pub(crate) may_be_unnamed: bool,
 }
 
 impl Scope {
@@ -31,7 +34,12 @@ impl Scope {
             allowances: Vec::new(),
             agents: Vec::new(),
             keyring: Keyring::default(),
+            may_be_unnamed: false,
         }
+    }
+
+    pub(crate) fn unnamed() -> Self {
+        Self { may_be_unnamed: true, ..Self::new("") }
     }
 
     /// Permits this tenant something that is not public HTTPS.
@@ -75,6 +83,10 @@ impl Scope {
     }
 
     pub(crate) fn check(&self) -> Result<(), Error> {
+        // It would be the operator's own, and is more likely a header that was missing.
+        if self.name.is_empty() && !self.may_be_unnamed {
+            return Err(Error::setting("scope", "a tenant needs a name"));
+        }
         let mut ids = HashSet::new();
         self.agents.iter().try_for_each(|agent| match ids.insert(agent.id()) {
             true => Ok(agent.check()?),
@@ -100,6 +112,7 @@ pub(crate) struct Tenancy {
     pub(crate) cache: Cache,
     pub(crate) network: Network,
     pub(crate) scope: Scope,
+    pub(crate) searcher: Searcher,
 }
 
 #[derive(Default)]
@@ -121,6 +134,8 @@ pub(crate) struct Process {
     pub(crate) sends_hints: bool,
     pub(crate) scope_memory: Memory,
     pub(crate) max_scopes: usize,
+    pub(crate) clock: Arc<dyn Clock>,
+    pub(crate) search: SearchSettings,
     /// Skills from a seed whose views have not been opened yet.
     pub(crate) seed: Mutex<Export>,
     pub(crate) tenancies: Mutex<Tenancies>,
@@ -177,6 +192,7 @@ impl Process {
         https_port.iter().for_each(|port| add("https-port", &port.to_be_bytes()));
         proxy.iter().for_each(|proxy| add("proxy", proxy.to_string().as_bytes()));
         scope.keyring.identity().iter().for_each(|identity| add("credentials", identity.as_ref()));
+        self.search.identity().iter().for_each(|list| add("allow-list", list.as_ref()));
         self.sources.iter().for_each(|source| add("source", source.id().as_str().as_bytes()));
         View { scope: scope.name.as_str().into(), settings: Digest::of(settings) }
     }
@@ -188,14 +204,17 @@ impl Process {
             operator_policy: operator_policy.clone(),
             keyring: scope.keyring.clone(),
         };
-        let network = Network::with_access(&self.transport, access, self.hub.shelf(view.clone()));
+        let shelf = self.hub.shelf(view.clone());
+        let network = Network::with_access(&self.transport, access.clone(), Arc::clone(&shelf));
         let mut sources =
             if self.has_default_sources { default_sources(&network) } else { Vec::new() };
         if !scope.agents.is_empty() {
             sources.push(configured_source(&network, scope.agents.clone()));
         }
         sources.extend(self.sources.iter().cloned());
-        let sources = sources.into_iter().map(|source| vetted_source(&network, source)).collect();
+        let mut sources: Vec<_> =
+            sources.into_iter().map(|source| vetted_source(&network, source)).collect();
+        let searcher = self.search.open(&self.transport, access, shelf, &self.clock, &mut sources);
 
         let (seed, Memory { warm_bytes, hot_bytes }) = (self.seed.lock().take_view(&view), memory);
         let cache = self.hub.open(CacheSettings {
@@ -212,6 +231,6 @@ impl Process {
             .problems
             .iter()
             .for_each(|problem| tracing::warn!("in the seed: {}", problem.message));
-        Arc::new(Tenancy { cache, network, scope })
+        Arc::new(Tenancy { cache, network, scope, searcher })
     }
 }

@@ -109,7 +109,9 @@ impl Skills<'_> {
         let name = skill.view().scope.as_str();
         let mut with_own_allowances = self.locus.scope().clone();
         with_own_allowances.name = name.into();
-        let scopes = [with_own_allowances, Scope::new(name)];
+        let mut bare = Scope::unnamed();
+        bare.name = name.into();
+        let scopes = [with_own_allowances, bare];
         let scope =
             scopes.into_iter().find(|scope| self.locus.process.view_of(scope) == *skill.view())?;
         let verified = async {

@@ -23,6 +23,8 @@ pub(super) struct File {
     ca_file: Option<PathBuf>,
     credentials: Vec<CredentialEntry>,
     agents: Vec<AgentEntry>,
+    registries: Vec<String>,
+    allow_list: Option<String>,
 }
 
 impl File {
@@ -67,6 +69,12 @@ impl File {
         let mut builder = self.proxy.into_iter().map(|it| it.0).fold(builder, Builder::proxy);
         if let Some(file) = &self.ca_file {
             builder = builder.root_certificates(folder.read(file)?);
+        }
+        for registry in &self.registries {
+            builder = builder.registry_written(registry, folder.0)?;
+        }
+        if let Some(list) = &self.allow_list {
+            builder = builder.allow_list_written(list, folder.0)?;
         }
         for entry in self.credentials {
             let prefix = entry.prefix.as_ref().ok_or("each of `credentials` needs a `prefix`")?;

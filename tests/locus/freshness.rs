@@ -65,6 +65,7 @@ async fn a_forced_refresh_passes_every_layer() {
     locus.resolve(&query(SHOP)).await.unwrap();
 
     for entry_point in ["discover", "resolve", "fan_out"] {
+        locus.maintain().await.unwrap();
         world.lab.reset_logs();
         let tier = match entry_point {
             "discover" => locus.discover(&forced).await.unwrap().tier,

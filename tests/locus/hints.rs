@@ -70,8 +70,11 @@ async fn once_an_advertisement_is_known_only_the_selectors_in_it_are_sent() {
         .publish(SHOP, billing().realm("prod").descriptor_field("edns_signaling", advertisement))
         .unwrap();
     let locus = world.builder().send_hints(true).build().unwrap();
-    let wanted =
-        query(SHOP).source("dns-aid").realm("prod").transport(Protocol::Mcp).max_age(SECOND * 0);
+    let wanted = query(SHOP)
+        .source("dns-aid")
+        .realm("prod")
+        .transport(Protocol::Mcp)
+        .max_age(std::time::Duration::ZERO);
 
     let found = locus.discover(&wanted).await.unwrap();
     assert_eq!(

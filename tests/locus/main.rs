@@ -22,6 +22,8 @@ mod processes;
 mod resolve;
 mod schedule;
 mod scopes;
+#[cfg(feature = "search")]
+mod search;
 mod settings;
 mod simulation;
 mod store;

@@ -75,7 +75,7 @@ async fn a_skill_keeps_its_agent_when_a_better_one_appears() {
     world.clock.advance(TTL);
     assert_eq!(names(&locus.discover(&invoicing()).await.unwrap()), ["accounts", "billing"]);
     assert_eq!(
-        locus.resolve(&invoicing().max_age(SECOND * 0)).await.unwrap().agent().name,
+        locus.resolve(&invoicing().max_age(std::time::Duration::ZERO)).await.unwrap().agent().name,
         "billing"
     );
 }
@@ -129,7 +129,7 @@ async fn an_agent_that_stops_matching_is_no_longer_the_skill() {
     locus.resolve(&prod).await.unwrap();
 
     world.lab.publish(SHOP, billing().realm("staging")).unwrap();
-    locus.discover(&query(SHOP).max_age(SECOND * 0)).await.unwrap();
+    locus.discover(&query(SHOP).max_age(std::time::Duration::ZERO)).await.unwrap();
     assert!(locus.hot(&prod).is_none());
     no_match(locus.resolve(&prod).await);
 }
@@ -215,7 +215,9 @@ async fn a_refusal_ends_a_skill_from_a_weaker_source_in_memory_or_in_the_store()
             .web()
             .serve("https://agents.shop.test/cap/billing.json", Response::json("{}"))
             .unwrap();
-        inconclusive(locus.discover(&query(SHOP).source("dns-aid").max_age(SECOND * 0)).await);
+        inconclusive(
+            locus.discover(&query(SHOP).source("dns-aid").max_age(std::time::Duration::ZERO)).await,
+        );
         if restarts {
             locus = world.restart(locus).await;
         }

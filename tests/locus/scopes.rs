@@ -129,6 +129,13 @@ async fn a_tenant_can_be_forgotten() {
 }
 
 #[test]
+fn an_empty_name_is_not_a_way_to_the_operators_handle() {
+    let locus = Locus::builder().build().unwrap();
+    assert!(matches!(locus.scoped(""), Err(Error::Setting { .. })));
+    assert_eq!(locus.scoped(locus.scope().clone()).unwrap().view(), locus.view());
+}
+
+#[test]
 fn at_the_limit_only_a_scope_without_a_handle_makes_room() {
     let locus = Locus::builder().max_scopes(2).build().unwrap();
     let (first, _second) = (locus.scoped("first").unwrap(), locus.scoped("second").unwrap());

@@ -137,7 +137,7 @@ async fn a_stored_skill_does_not_outlive_a_withdrawal_that_another_query_saw() {
     locus.resolve(&invoicing()).await.unwrap();
     let locus = world.restart(locus).await;
     world.lab.withdraw(SHOP, "billing").unwrap();
-    locus.discover(&query(SHOP).max_age(SECOND * 0)).await.unwrap();
+    locus.discover(&query(SHOP).max_age(std::time::Duration::ZERO)).await.unwrap();
 
     let locus = world.restart(locus).await;
     world.lab.stop().await;
@@ -229,7 +229,7 @@ async fn another_processs_failed_call_undoes_nothing_that_this_one_has_yet_to_wr
     world.move_billing(OldEndpoint::KeepsServing);
     world.clock.advance(SECOND);
     let by_name = query(SHOP).name("billing");
-    learner.resolve(&by_name.clone().max_age(SECOND * 0)).await.unwrap();
+    learner.resolve(&by_name.clone().max_age(std::time::Duration::ZERO)).await.unwrap();
     caller.report(&search, Outcome::Gone);
     for locus in [&caller, &learner, &caller] {
         locus.maintain().await.unwrap();

@@ -2,7 +2,9 @@
 
 use std::sync::Arc;
 
-use agent_locus_core::{AddressPolicy, Agent, AgentId, Outcome, Query, Source, SourceId, Target};
+use agent_locus_core::{
+    AddressPolicy, Agent, AgentId, Metering, Outcome, Query, Source, SourceId, Target,
+};
 
 use crate::tenant::Tenant;
 use crate::{Discovery, Skill, View};
@@ -52,10 +54,10 @@ impl Cache {
         self.tenant.resolve(query).await
     }
 
-    /// The query's skill if it is in memory and fit to use. It never waits or allocates.
+    /// The query's skill if it is in memory and fit to use under `limits`. It never waits or allocates.
     #[inline]
-    pub fn hot(&self, query: &Query) -> Option<Skill> {
-        self.tenant.hot(query)
+    pub fn hot(&self, query: &Query, limits: &Metering) -> Option<Skill> {
+        self.tenant.hot_within(query, limits)
     }
 
     /// Checks the query's skill against the network now, without counting that as a use.

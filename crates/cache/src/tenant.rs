@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::sync::{Arc, Weak};
 
 use agent_locus_core::store::{Key, Kind, StoreError};
-use agent_locus_core::{AddressPolicy, Digest, Query, Source, SourceId, Stage, Timestamp};
+use agent_locus_core::{AddressPolicy, Digest, Query, Source, SourceId, Stage, Target, Timestamp};
 use parking_lot::Mutex;
 use tokio::sync::Semaphore;
 
@@ -110,6 +110,7 @@ impl Tenant {
         let (Ranked { source, id, .. }, wanted) = (&self.sources[rank], query.wanted_sources());
         let is_usual = wanted.is_empty() && source.is_asked_by_default(query.target());
         (is_usual || wanted.contains(id) || query.extra_sources().contains(id))
+            && *query.target() != Target::Anywhere
             && source.handles(query.target())
     }
 

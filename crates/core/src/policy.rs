@@ -75,6 +75,13 @@ impl AddressPolicy {
         }
     }
 
+    /// The same policy with more allowances.
+    #[must_use]
+    pub fn widened(mut self, allowances: impl IntoIterator<Item = Allowance>) -> Self {
+        self.allowances.extend(allowances);
+        self
+    }
+
     /// The policy's part of a view: answers under different allowances are kept apart.
     pub fn digest(&self) -> Digest {
         Digest::of(self.allowances.iter().map(Allowance::to_string))

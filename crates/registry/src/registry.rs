@@ -53,6 +53,11 @@ impl Registry {
         }
     }
 
+    /// Where it is.
+    pub fn location(&self) -> ListLocation {
+        self.parts().1
+    }
+
     fn parts(&self) -> (&'static str, ListLocation) {
         let (kind, url) = match &self.0 {
             Kind::Ard(url) => ("ard", url),

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use agent_locus_core::{Query, Timestamp};
+use agent_locus_core::{Metering, Query, Timestamp};
 
 use super::choose::{Chosen, Incumbent};
 use super::skill::Footing;
@@ -20,7 +20,12 @@ const WAIT_WITH_FALLBACK: Duration = Duration::from_millis(300);
 impl Tenant {
     #[inline]
     pub(crate) fn hot(&self, query: &Query) -> Option<Skill> {
-        let skill = self.skills.hot(query.key(), query.metering().max_age, || self.now())?;
+        self.hot_within(query, query.metering())
+    }
+
+    #[inline]
+    pub(crate) fn hot_within(&self, query: &Query, limits: &Metering) -> Option<Skill> {
+        let skill = self.skills.hot(query.key(), limits.max_age, || self.now())?;
         self.shared.counters.count_answer(Tier::Hot, skill.is_stale());
         Some(skill)
     }

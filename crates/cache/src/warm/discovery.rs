@@ -58,6 +58,14 @@ pub struct Discovery {
     pub conclusive: bool,
 }
 
+impl Discovery {
+    /// A conclusive discovery of nothing.
+    pub fn empty(target: Target, tier: Tier) -> Self {
+        let (agents, stale, age, problems, removed, tried, echo) = Default::default();
+        Self { target, tier, agents, stale, age, problems, removed, tried, echo, conclusive: true }
+    }
+}
+
 /// Agents that one filter removed. Each counts once, against the first filter that it fails.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[non_exhaustive]

@@ -24,6 +24,15 @@ pub(crate) struct Filters {
     /// Only agents with this capability or tag; repeat it to require several
     #[arg(long)]
     capability: Vec<String>,
+    /// Only agents of this category, or with it in a capability
+    #[arg(long)]
+    intent: Option<String>,
+    /// Only agents that accept this kind of authentication: oauth2, bearer, apikey, ...
+    #[arg(long, value_name = "KIND")]
+    auth: Option<String>,
+    /// Only agents with this in their name, description, tags or capabilities
+    #[arg(long, value_parser = clap::builder::NonEmptyStringValueParser::new())]
+    text: Option<String>,
     /// Only agents with this evidence
     #[arg(long, value_name = "TRUST", value_parser = one_of::<MinTrust>())]
     min_trust: Option<MinTrust>,
@@ -33,7 +42,8 @@ pub(crate) struct Filters {
     /// Only agents that publish a policy
     #[arg(long)]
     policy_required: bool,
-    /// Ask only these sources: dns-aid, aid, mcp-dns, aid-web, a2a
+    /// Ask only these sources: config, dns-aid, aid, mcp-dns, aid-web, catalog, a2a, mcp-card,
+    /// openapi; or those that are not asked by default: aiagents, sitemap, mcp-probe
     #[arg(long, value_delimiter = ',')]
     source: Vec<String>,
 }
@@ -44,6 +54,9 @@ impl Filters {
         let query = self.name.as_deref().into_iter().fold(query, Query::name);
         let query = self.binding.as_deref().into_iter().fold(query, Query::binding);
         let query = self.capability.iter().map(String::as_str).fold(query, Query::capability);
+        let query = self.intent.as_deref().into_iter().fold(query, Query::intent);
+        let query = self.auth.as_deref().into_iter().fold(query, Query::auth);
+        let query = self.text.as_deref().into_iter().fold(query, Query::text);
         self.source.iter().map(|source| source.trim()).fold(query, Query::source)
     }
 
@@ -60,8 +73,9 @@ impl Filters {
 
     /// Whether any is set that a hint cannot carry.
     pub(crate) fn has_local(&self) -> bool {
-        self.name.is_some()
-            || self.binding.is_some()
+        [&self.name, &self.binding, &self.intent, &self.auth, &self.text]
+            .iter()
+            .any(|it| it.is_some())
             || !self.capability.is_empty()
             || !self.source.is_empty()
     }

@@ -10,7 +10,7 @@ use agent_locus::Outcome;
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use clap::{Args, CommandFactory, FromArgMatches, Parser, Subcommand, ValueEnum};
 pub(crate) use filters::Filters;
-pub(crate) use lookup::Lookup;
+pub(crate) use lookup::{Lookup, Search};
 use setup::Repeatable;
 pub(crate) use setup::Setup;
 use url::Url;
@@ -22,6 +22,8 @@ Examples:
   locus discover http://localhost:9999          An agent on this machine
   locus resolve example.com --capability draft  The best match, remembered
   locus skills show example.com                 Why that endpoint
+  locus search convert invoices                 Who can do that
+  locus check example.com                       What is wrong with what you publish
 
 Exit codes:
   0  Every target had a match
@@ -62,8 +64,20 @@ pub(crate) enum Command {
     /// Choose each target's best agent, and learn it as a skill
     #[command(after_help = "Examples:
   locus resolve example.com --capability draft
-  locus resolve example.com --name billing --json | jq -r .endpoint.url")]
+  locus resolve example.com --name billing --json | jq -r .endpoint.url
+  locus resolve --capability invoice --registry ard=https://registry.example.com")]
     Resolve(Lookup),
+    /// Rank the agents in the registries that you name, and those that are known here
+    #[command(after_help = "Examples:
+  locus search who can convert invoices --registry ard=https://registry.example.com
+  locus search --capability invoice --transport mcp --registry list=approved.csv")]
+    Search(Search),
+    /// For publishers: ask every source, uncached, and exit with 1 on any fault or disagreement
+    #[command(after_help = "Example:\n  locus check example.com")]
+    Check {
+        /// A domain or a URL
+        target: String,
+    },
     /// Say how a call went, so that a skill that failed is looked up again
     #[command(after_help = "Example:\n  locus report https://agents.example.com/billing gone")]
     Report {
@@ -80,12 +94,12 @@ pub(crate) enum Command {
   locus skills export > skills.jsonl
   locus skills forget --all --scope acme")]
     Skills(Skills),
-    /// Show what a card or TXT record declares, offline
+    /// Show what a document or TXT record declares, offline
     #[command(after_help = "Examples:
   locus inspect agent-card.json
   dig +short TXT _agent.example.com | locus inspect -")]
     Inspect {
-        /// An A2A card, or AID or _mcp records; - is standard input
+        /// A card, a catalog, an OpenAPI description, or AID or _mcp records; - is standard input
         file: PathBuf,
         /// Where the document would be served, for its relative URLs
         #[arg(long, value_name = "URL")]

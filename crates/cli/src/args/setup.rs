@@ -4,7 +4,7 @@ use std::ffi::OsString;
 use std::path::PathBuf;
 use std::{env, fs, iter};
 
-use agent_locus::{Allowance, Builder, DnsServer, Locus, Skills};
+use agent_locus::{Allowance, Builder, DnsServer, ListLocation, Locus, Skills};
 use anyhow::{Context, Result};
 use clap::{ArgMatches, Args, Command};
 use etcetera::BaseStrategy;
@@ -31,6 +31,16 @@ pub(crate) struct Setup {
     /// Trust these PEM certificates as well as the system's [env: LOCUS_CA_FILE]
     #[arg(long, global = true, value_name = "FILE")]
     ca_file: Option<PathBuf>,
+    /// Read agents, credentials and other settings from this TOML or JSON file [env: LOCUS_CONFIG]
+    #[arg(long, global = true, value_name = "FILE")]
+    config: Option<PathBuf>,
+    /// Send every HTTP request through this proxy [env: LOCUS_PROXY]
+    // Text, because clap would quote a bad one with its password.
+    #[arg(long, global = true, value_name = "URL")]
+    proxy: Option<String>,
+    /// Find only what this governed list approves [env: LOCUS_ALLOW_LIST]
+    #[arg(long, global = true, value_name = "FILE-OR-URL")]
+    allow_list: Option<String>,
     #[arg(skip)]
     pub(super) repeatable: Repeatable,
 }
@@ -43,9 +53,13 @@ pub(super) struct Repeatable {
     /// [env: LOCUS_ALLOW]
     #[arg(long, value_name = "PLACE", value_delimiter = ',')]
     allow: Vec<Allowance>,
-    /// Ask this DNS server in place of the system's [env: LOCUS_DNS]
+    /// Ask this DNS server in place of the system's: an address, tls://ADDRESS#NAME or
+    /// https://HOST/dns-query [env: LOCUS_DNS]
     #[arg(long, value_name = "ADDRESS", value_delimiter = ',')]
     dns: Vec<DnsServer>,
+    /// Search this registry. KIND is ard, mcp, a2a, dns-aid, apicurio or list [env: LOCUS_REGISTRY]
+    #[arg(long, value_name = "KIND=URL")]
+    registry: Vec<String>,
 }
 
 impl Repeatable {
@@ -58,6 +72,7 @@ impl Repeatable {
         for level in iter::successors(Some(matches), |level| Some(level.subcommand()?.1)) {
             all.allow.extend(level.get_many("allow").into_iter().flatten().cloned());
             all.dns.extend(level.get_many::<DnsServer>("dns").into_iter().flatten().cloned());
+            all.registry.extend(level.get_many("registry").into_iter().flatten().cloned());
         }
         all
     }
@@ -72,6 +87,15 @@ impl Setup {
         builder = self.scope.iter().fold(builder, Builder::scope);
         builder = self.repeatable.allow.iter().cloned().fold(builder, Builder::allow);
         builder = self.repeatable.dns.iter().cloned().fold(builder, Builder::dns);
+        for registry in &self.repeatable.registry {
+            builder = builder.registry(registry.parse()?);
+        }
+        if let Some(list) = &self.allow_list {
+            builder = builder.allow_list(list.parse::<ListLocation>()?);
+        }
+        if let Some(proxy) = &self.proxy {
+            builder = builder.proxy(proxy.parse()?);
+        }
         if let Some(file) = &self.ca_file {
             let pem = fs::read(file).with_context(|| format!("--ca-file {}", file.display()))?;
             builder = builder.root_certificates(pem);
@@ -96,6 +120,10 @@ impl Setup {
             "LOCUS_STORE" | "LOCUS_SEED" | "LOCUS_NO_STORE" if has_store_flag => None,
             "LOCUS_ALLOW" if !self.repeatable.allow.is_empty() => None,
             "LOCUS_DNS" if !self.repeatable.dns.is_empty() => None,
+            "LOCUS_REGISTRY" if !self.repeatable.registry.is_empty() => None,
+            "LOCUS_ALLOW_LIST" if self.allow_list.is_some() => None,
+            "LOCUS_PROXY" if self.proxy.is_some() => None,
+            "LOCUS_CONFIG" if self.config.is_some() => self.config.clone().map(Into::into),
             "LOCUS_CA_FILE" if self.ca_file.is_some() => None,
             "LOCUS_STORE" => env::var_os(name).filter(|it| !it.is_empty()).or_else(default_store),
             _ => env::var_os(name),

@@ -1,10 +1,12 @@
 //! A module for each command.
 
+mod check;
 mod demo;
 mod hint;
 mod inspect;
 mod lookup;
 mod report;
+mod search;
 mod skills;
 
 use agent_locus::Locus;
@@ -24,6 +26,8 @@ pub(crate) fn run(Cli { command, json, setup }: Cli) -> Result<Status> {
     match command {
         Command::Discover(args) => lookup::run(Verb::Discover, &args, &setup, format),
         Command::Resolve(args) => lookup::run(Verb::Resolve, &args, &setup, format),
+        Command::Search(args) => search::run(&args, &setup, format),
+        Command::Check { target } => check::run(&target, &setup, format),
         Command::Report { endpoint, outcome } => on_store(&setup, async |locus| {
             require_store(locus)?;
             report::run(&setup.skills(locus), &endpoint, outcome, format).await

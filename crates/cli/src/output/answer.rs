@@ -7,8 +7,8 @@ use std::time::Duration;
 
 use agent_locus::hint::Echo;
 use agent_locus::{
-    Agent, Discovery, Endpoint, Error, Inspection, Problem, ProblemKind, Removed, Skill, Standing,
-    Tier, Tried,
+    Agent, Checkup, Discovery, Endpoint, Error, Hit, Hits, Inspection, Problem, ProblemKind,
+    Removed, Skill, Standing, Tier, Tried,
 };
 use serde::{Serialize, Serializer};
 
@@ -32,6 +32,8 @@ pub(crate) struct Answer {
     pub(super) tried: Vec<Tried>,
     #[serde(skip_serializing_if = "Option::is_none", serialize_with = "with_selector_names")]
     pub(super) echo: Option<Echo>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub(super) disagreements: Vec<String>,
     #[serde(skip)]
     pub(super) basis: Basis,
 }
@@ -40,6 +42,8 @@ pub(crate) struct Answer {
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Basis {
     Lookup,
+    Search,
+    Checkup,
     Document,
     /// The target could not even be asked about.
     Nothing,
@@ -59,6 +63,16 @@ pub(super) struct Listed {
     pub(super) agent: Arc<Agent>,
     #[serde(flatten)]
     pub(super) raw: Option<Raw>,
+    #[serde(flatten)]
+    pub(super) lead: Option<Lead>,
+}
+
+/// Why a search lists an agent, and whom to ask about it.
+#[derive(Serialize)]
+pub(super) struct Lead {
+    score: f32,
+    pub(super) reason: String,
+    pub(super) owner: Option<String>,
 }
 
 /// A document, in a form from which its exact bytes can be had again.
@@ -85,6 +99,7 @@ impl Answer {
             removed: Vec::new(),
             tried: Vec::new(),
             echo: None,
+            disagreements: Vec::new(),
             basis,
         }
     }
@@ -137,6 +152,31 @@ impl Answer {
         }
     }
 
+    pub(crate) fn searched(target: impl Display, found: Hits) -> Self {
+        let listed = |Hit { agent, score, reason, owner, .. }| {
+            let owner = owner.map(|query| query.target().to_string());
+            Listed { lead: Some(Lead { score, reason, owner }), ..Listed::new(agent) }
+        };
+        Self {
+            tier: if found.waited { Tier::Cold } else { Tier::Warm },
+            stale: found.stale,
+            age_s: found.age.as_secs(),
+            agents: found.hits.into_iter().map(listed).collect(),
+            problems: found.problems,
+            conclusive: found.conclusive,
+            ..Self::empty(target, Basis::Search)
+        }
+    }
+
+    pub(crate) fn checked(found: Checkup) -> Self {
+        Self {
+            agents: found.agents.into_iter().map(Listed::new).collect(),
+            problems: found.problems,
+            disagreements: found.disagreements.iter().map(ToString::to_string).collect(),
+            ..Self::empty(found.target, Basis::Checkup)
+        }
+    }
+
     pub(crate) fn inspected(file: impl Display, found: Inspection) -> Self {
         Self {
             conclusive: found.problems.is_empty() || !found.agents.is_empty(),
@@ -148,7 +188,7 @@ impl Answer {
 
     /// Gives each agent the bytes of its document, which `holders` are searched for.
     pub(crate) fn add_documents(&mut self, holders: &[Arc<Agent>]) {
-        for Listed { agent, raw } in &mut self.agents {
+        for Listed { agent, raw, .. } in &mut self.agents {
             let Some(wanted) = &agent.document else { continue };
             let held = holders.iter().filter_map(|holder| holder.document.as_ref());
             let mut copies = [wanted].into_iter().chain(held);
@@ -182,7 +222,7 @@ impl Answer {
 
 impl Listed {
     fn new(agent: impl Into<Arc<Agent>>) -> Self {
-        Self { agent: agent.into(), raw: None }
+        Self { agent: agent.into(), raw: None, lead: None }
     }
 }
 

@@ -20,7 +20,8 @@ pub(super) fn print(answer: &Answer) -> io::Result<()> {
     }
     let mut lines = vec![headline(answer)];
     if !answer.agents.is_empty() {
-        lines.push(agents(&answer.agents).render(INDENT)?);
+        let table = if answer.basis == Basis::Search { hits } else { agents };
+        lines.push(table(&answer.agents).render(INDENT)?);
     }
     let remarks = remarks(answer).render(INDENT)?;
     lines.extend((!remarks.trim().is_empty()).then_some(remarks));
@@ -33,6 +34,13 @@ fn headline(answer: &Answer) -> String {
         (Some(offer), _) if offer.standing == Standing::Healthy => paint(GOOD, &offer.endpoint.url),
         (Some(offer), _) => paint(DOUBTFUL, format!("{} ({})", offer.endpoint.url, offer.standing)),
         (None, 0) if answer.basis == Basis::Document => paint(DOUBTFUL, "no agent could be read"),
+        (None, 0) if answer.basis == Basis::Checkup => paint(DOUBTFUL, "no agent is published"),
+        (None, count) if answer.basis == Basis::Checkup => {
+            let faults = answer.problems.len() + answer.disagreements.len();
+            let verdict =
+                format!("{}, {}", words::count(count, "listing"), words::count(faults, "fault"));
+            paint(if faults == 0 { GOOD } else { DOUBTFUL }, verdict)
+        }
         (None, 0) if answer.conclusive => paint(DOUBTFUL, "no matching agent"),
         (None, 0) => paint(DOUBTFUL, "could not tell whether there is a matching agent"),
         (None, count) => paint(GOOD, words::count(count, "agent")),
@@ -69,15 +77,27 @@ fn agents(agents: &[Listed]) -> Table {
     table
 }
 
+fn hits(agents: &[Listed]) -> Table {
+    let mut table = Table::with_headings(&["NAME", "PROTOCOL", "OWNER", "WHY"]);
+    for (agent, lead) in agents.iter().filter_map(|it| Some((&it.agent, it.lead.as_ref()?))) {
+        let (name, protocol) = (words::short(&agent.name), words::short(agent.protocol.as_str()));
+        table.row(&[&name, &protocol, &lead.owner.as_deref().unwrap_or("-"), &lead.reason]);
+    }
+    table
+}
+
 fn remarks(answer: &Answer) -> Table {
     let mut table = Table::default();
     // Trouble with the store is not the target's, and has had its one warning.
     let problems: Vec<_> =
         answer.problems.iter().filter(|problem| problem.kind != ProblemKind::Store).collect();
-    problems.iter().take(PROBLEMS_SHOWN).for_each(|problem| table.fact("problem", problem));
-    if problems.len() > PROBLEMS_SHOWN {
-        table.fact("", format!("and {} more, which --json lists", problems.len() - PROBLEMS_SHOWN));
+    // To a publisher, the problems are the answer.
+    let shown = if answer.basis == Basis::Checkup { usize::MAX } else { PROBLEMS_SHOWN };
+    problems.iter().take(shown).for_each(|problem| table.fact("problem", problem));
+    if problems.len() > shown {
+        table.fact("", format!("and {} more, which --json lists", problems.len() - shown));
     }
+    answer.disagreements.iter().for_each(|disagreement| table.fact("differs", disagreement));
     if let Some(echo) = &answer.echo {
         table.fact("echo", format!("a DNS hop applied {}", words::applied(echo)));
     }
@@ -86,7 +106,9 @@ fn remarks(answer: &Answer) -> Table {
         for tried in &answer.tried {
             table.fact("tried", format!("{}: {}", tried.source, tried.place));
         }
-        if answer.tier != Tier::Cold {
+        if answer.basis == Basis::Search {
+            table.fact("hint", "only what is known here and each --registry KIND=URL are searched");
+        } else if answer.tier != Tier::Cold {
             let age = age(answer);
             table
                 .fact("hint", format!("this is remembered from {age} ago; --max-age 0 asks again"));
@@ -108,7 +130,7 @@ fn allow_flag(problem: &Problem) -> Option<String> {
     is_allowance.then(|| format!("--allow {quote}{advice}{quote}"))
 }
 
-fn document(Listed { agent, raw }: &Listed) -> Option<String> {
+fn document(Listed { agent, raw, .. }: &Listed) -> Option<String> {
     let (Raw::Text(text) | Raw::Hex(text)) = raw.as_ref()?;
     let heading = paint(DIM, format!("{} from {}", agent.name, agent.document.as_ref()?.url));
     let body: String = text.lines().map(|line| format!("\n{INDENT}{}", printable(line))).collect();

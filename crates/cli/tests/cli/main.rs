@@ -10,6 +10,7 @@ mod hints;
 mod inspect;
 mod lists;
 mod resolve;
+mod search;
 mod setup;
 mod skills;
 mod world;

@@ -53,7 +53,18 @@ impl Query {
     pub fn at(self, target: Target) -> Self {
         let (metering, mut selection) = (self.metering, Arc::unwrap_or_clone(self.selection));
         selection.text.take_if(|_| selection.target == Target::Anywhere);
-        Self { metering, ..Selection { target, ..selection }.into() }
+        Self { metering, ..Selection { target, or_anywhere: false, ..selection }.into() }
+    }
+
+    /// Has `resolve` search for the same filters if the target definitely has no match.
+    pub fn or_anywhere(self) -> Self {
+        self.select(|selection| selection.or_anywhere = true)
+    }
+
+    /// Whether `resolve` may answer it by a search.
+    #[inline]
+    pub fn may_go_to_search(&self) -> bool {
+        self.selection.or_anywhere || matches!(self.selection.target, Target::Anywhere)
     }
 
     /// Only the agent with this name, ignoring case. It is looked up directly, even if no index lists it.
@@ -158,7 +169,12 @@ impl Query {
 
     /// The same filters with no limits on the look-up.
     pub fn unmetered(self) -> Self {
-        Self { metering: Metering::default(), ..self }
+        self.with_metering(Metering::default())
+    }
+
+    /// Replaces all the limits on the look-up.
+    pub fn with_metering(self, metering: Metering) -> Self {
+        Self { metering, ..self }
     }
 
     /// Whose agents are wanted.
@@ -244,8 +260,18 @@ impl From<Query> for Selection {
 
 impl From<Target> for Query {
     fn from(target: Target) -> Self {
-        let (selectors, name, binding, capabilities, sources, extra_sources, intent, auth, text) =
-            Default::default();
+        let (
+            selectors,
+            name,
+            binding,
+            capabilities,
+            sources,
+            extra_sources,
+            intent,
+            auth,
+            text,
+            or_anywhere,
+        ) = Default::default();
         Selection {
             target,
             selectors,
@@ -257,6 +283,7 @@ impl From<Target> for Query {
             intent,
             auth,
             text,
+            or_anywhere,
         }
         .into()
     }

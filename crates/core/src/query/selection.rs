@@ -70,6 +70,8 @@ pub(super) struct Selection {
     pub(super) auth: Option<Box<str>>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(super) text: Option<Box<str>>,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub(super) or_anywhere: bool,
 }
 
 impl Query {
@@ -168,6 +170,7 @@ impl Selection {
             intent,
             auth,
             text,
+            or_anywhere,
         } = self;
         let Selectors { realm, transport, policy_required, min_trust, jurisdiction } = selectors;
         let single = [
@@ -192,6 +195,7 @@ impl Selection {
             )
             .chain(sources.iter().map(|source| ("source", source.as_str())))
             .chain(extra_sources.iter().map(|source| ("also", source.as_str())))
+            .chain(or_anywhere.then_some(("or", "anywhere")))
     }
 
     pub(super) fn filters_digest(&self) -> Digest {

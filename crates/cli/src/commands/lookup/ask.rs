@@ -41,7 +41,7 @@ pub(super) fn all(verb: Verb, plan: Plan, args: &Lookup) -> impl Stream<Item = (
                 async move { (position, answer(&locus, reply, args).await) }
             }
         };
-        replies(verb, locus, queries, args.deadline())
+        replies(verb, locus, queries, args.request.deadline())
             .map(answer_at_position)
             .buffer_unordered(DOCUMENT_LOOKUPS_AT_ONCE)
     });

@@ -4,15 +4,15 @@ mod ask;
 mod plan;
 mod printer;
 
-use std::future::pending;
 use std::io;
 use std::time::Duration;
 
 use agent_locus::{Error, Locus};
-use anyhow::Result;
+use anyhow::{Result, ensure};
 pub(super) use ask::Verb;
 use futures_util::StreamExt;
 use plan::Plan;
+pub(super) use plan::allowing_origin;
 use printer::Printer;
 use tokio::signal::ctrl_c;
 
@@ -25,7 +25,12 @@ use crate::status::Status;
 const GRACE_WITH_DEADLINE: Duration = Duration::from_secs(1);
 
 pub(super) fn run(verb: Verb, args: &Lookup, setup: &Setup, format: Format) -> Result<Status> {
-    log::start(if args.explain { Detail::Explain } else { Detail::Warnings });
+    log::start(if args.request.explain { Detail::Explain } else { Detail::Warnings });
+    let goes_to_search = args.or_search || (args.targets.is_empty() && args.from.is_none());
+    ensure!(
+        matches!(verb, Verb::Resolve) || !goes_to_search,
+        "discover needs a target; for a capability alone, use search or resolve"
+    );
     let builder = setup.builder()?;
     let locus = if args.send_hints { builder.send_hints(true) } else { builder }.build()?;
     let plan = Plan::new(&locus, args)?;
@@ -48,11 +53,7 @@ async fn answer_and_shut_down(
         printed = print_all(verb, plan, args, &mut printer) => printed?,
     }
     let status = printer.finish()?;
-    tokio::select! {
-        () = shut_down(&locus) => {}
-        () = grace(args) => {}
-        Ok(()) = ctrl_c() => {}
-    }
+    shut_down(&locus, args.request.deadline()).await;
     Ok(status)
 }
 
@@ -65,18 +66,15 @@ async fn print_all(verb: Verb, plan: Plan, args: &Lookup, printer: &mut Printer)
 }
 
 /// The answers stand even if they could not be stored.
-async fn shut_down(locus: &Locus) {
-    match locus.shutdown().await {
-        Ok(()) => {}
-        // The library has warned of this one.
-        Err(Error::Store(_)) if locus.stats().store.trouble.is_some() => {}
-        Err(error) => terminal::warning(error),
-    }
-}
-
-async fn grace(args: &Lookup) {
-    match args.deadline() {
-        Some(_) => tokio::time::sleep(GRACE_WITH_DEADLINE).await,
-        None => pending().await,
+pub(super) async fn shut_down(locus: &Locus, deadline: Option<Duration>) {
+    tokio::select! {
+        result = locus.shutdown() => match result {
+            Ok(()) => {}
+            // The library has warned of this one.
+            Err(Error::Store(_)) if locus.stats().store.trouble.is_some() => {}
+            Err(error) => terminal::warning(error),
+        },
+        () = tokio::time::sleep(GRACE_WITH_DEADLINE), if deadline.is_some() => {}
+        Ok(()) = ctrl_c() => {}
     }
 }

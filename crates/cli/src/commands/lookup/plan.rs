@@ -53,6 +53,9 @@ impl Plan {
             }
             ensure!(plan.len > 0, "{name} lists no targets");
         }
+        if plan.len == 0 {
+            plan.add(locus, args.query(Target::Anywhere));
+        }
         Ok(plan)
     }
 
@@ -83,7 +86,7 @@ impl Plan {
 }
 
 /// Whoever types a URL means to reach it.
-fn allowing_origin(locus: &Locus, target: &Target) -> Result<Locus, Error> {
+pub(crate) fn allowing_origin(locus: &Locus, target: &Target) -> Result<Locus, Error> {
     let Some(url) = target.url().filter(|_| target.domain().is_none()) else {
         return Ok(locus.clone());
     };

@@ -1,0 +1,27 @@
+//! `locus check`
+
+use std::time::Instant;
+
+use agent_locus::Target;
+use anyhow::Result;
+
+use super::lookup::allowing_origin;
+use crate::args::Setup;
+use crate::output::log::{self, Detail};
+use crate::output::{Answer, Format};
+use crate::status::Status;
+
+pub(super) fn run(target: &str, setup: &Setup, format: Format) -> Result<Status> {
+    log::start(Detail::Warnings);
+    let target: Target = target.parse()?;
+    let locus = allowing_origin(&setup.builder()?.no_store().build()?, &target)?;
+    super::block_on(async move {
+        let begun = Instant::now();
+        let checkup = locus.check(&target).await?;
+        let is_clean = checkup.is_clean();
+        let mut answer = Answer::checked(checkup);
+        answer.elapsed = begun.elapsed();
+        answer.print(format)?;
+        Ok(Status::matched(is_clean))
+    })
+}

@@ -1,0 +1,35 @@
+//! One caller's limits, carried through the several look-ups that serve it.
+
+use std::time::Duration;
+
+use agent_locus_core::{Metering, Query};
+use tokio::time::Instant;
+
+pub(crate) struct Pace {
+    metering: Metering,
+    pub(crate) deadline: Option<Instant>,
+}
+
+impl Pace {
+    /// The query's deadline starts to run now.
+    pub(crate) fn of(query: &Query) -> Self {
+        let metering = query.metering().clone();
+        Self {
+            deadline: metering
+                .deadline_ms
+                .map(|millis| Instant::now() + Duration::from_millis(millis.into())),
+            metering,
+        }
+    }
+
+    /// `query` under the caller's limits, with the time that is left.
+    pub(crate) fn apply(&self, query: Query) -> Query {
+        self.time_left()
+            .into_iter()
+            .fold(query.with_metering(self.metering.clone()), Query::deadline)
+    }
+
+    pub(crate) fn time_left(&self) -> Option<Duration> {
+        self.deadline.map(|deadline| deadline.saturating_duration_since(Instant::now()))
+    }
+}

@@ -1,0 +1,57 @@
+//! What takes the place of search in a build without that feature: asking for it is an error.
+
+use std::path::Path;
+use std::sync::Arc;
+
+use agent_locus_cache::Skill;
+use agent_locus_core::store::Shelf;
+use agent_locus_core::{Clock, Digest, Query, Source};
+use agent_locus_search::{Access, Transport};
+
+use crate::{Builder, Error, Locus};
+
+pub(crate) type Searcher = ();
+
+#[derive(Default)]
+pub(crate) struct SearchSettings {}
+
+fn left_out(setting: &str) -> Error {
+    Error::setting(setting, "this build of agent-locus lacks the feature \"search\"")
+}
+
+impl SearchSettings {
+    pub(crate) fn identity(&self) -> Option<Digest> {
+        None
+    }
+
+    pub(crate) fn open(
+        &self,
+        _: &Transport,
+        _: Access,
+        _: Arc<dyn Shelf>,
+        _: &Arc<dyn Clock>,
+        _: &mut [Arc<dyn Source>],
+    ) {
+    }
+}
+
+impl Builder {
+    pub(crate) fn registry_written(self, _: &str, _: &Path) -> Result<Self, Error> {
+        Err(left_out("registry"))
+    }
+
+    pub(crate) fn allow_list_written(self, _: &str, _: &Path) -> Result<Self, Error> {
+        Err(left_out("allow-list"))
+    }
+}
+
+impl Locus {
+    pub(crate) fn hot_by_lead(&self, _: &Query) -> Option<Skill> {
+        let () = self.tenancy.searcher;
+        None
+    }
+
+    pub(crate) async fn resolve_by_search(&self, _: &Query) -> Result<Skill, Error> {
+        Err(left_out("a query that goes to search"))
+    }
+}

@@ -1,0 +1,150 @@
+//! Finding agents by what they can do, wherever they are.
+
+mod leads;
+mod settings;
+
+use std::sync::Arc;
+
+use agent_locus_cache::{Cache, Discovery, Skill, Tier};
+use agent_locus_core::{Problem, ProblemKind, Query, Target};
+use agent_locus_registry::{Finder, Hit, Hits};
+use leads::Leads;
+pub(crate) use settings::SearchSettings;
+
+use crate::pace::Pace;
+use crate::{Error, Locus};
+
+const DEFAULT_HITS: usize = 20;
+/// A search never contacts its hits, and `resolve` only as many as this, one at a time.
+const HITS_CONFIRMED: usize = 5;
+
+/// One tenant's registries and index, and where its searches have led.
+pub(crate) struct Searcher {
+    finder: Arc<Finder>,
+    leads: Leads,
+    /// Held while the index is told what the cache knows.
+    informing: Arc<tokio::sync::Mutex<()>>,
+}
+
+impl Locus {
+    /// The 20 best agents for the query's text and filters, from the registries that the builder
+    /// named and from everything that is known here. It works offline, and contacts no hit.
+    ///
+    /// No hits means that there are none: if a registry failed, the result is [`Error::Inconclusive`].
+    ///
+    /// ```no_run
+    /// use agent_locus::{Locus, Query};
+    ///
+    /// # async fn example() -> Result<(), Box<dyn std::error::Error>> {
+    /// let locus = Locus::builder().registry("ard=https://registry.example.com".parse()?).build()?;
+    /// let query = Query::anywhere().text("who can convert invoices?");
+    /// for hit in locus.search(&query).await?.hits {
+    ///     println!("{:?}: {}", hit.agent.name, hit.reason);
+    /// }
+    /// let skill = locus.resolve(&query).await?; // the best hit, confirmed with its owner
+    /// # Ok(())
+    /// # }
+    /// ```
+    pub async fn search(&self, query: &Query) -> Result<Hits, Error> {
+        self.search_up_to(query, DEFAULT_HITS).await
+    }
+
+    /// [`search`](Self::search), for as many as `limit` hits.
+    #[tracing::instrument(name = "search", skip_all, fields(%query))]
+    pub async fn search_up_to(&self, query: &Query, limit: usize) -> Result<Hits, Error> {
+        let (cache, searcher) = (self.cache_for(query)?, &self.tenancy.searcher);
+        searcher.inform(cache).await;
+        let hits = searcher.finder.search(&query.clone().at(Target::Anywhere), limit).await;
+        match hits.hits.is_empty() && !hits.conclusive {
+            true => Err(Error::Inconclusive(unconfirmed(hits).into())),
+            false => Ok(hits),
+        }
+    }
+
+    /// The skill that an earlier search for `query` led to.
+    #[inline]
+    pub(crate) fn hot_by_lead(&self, query: &Query) -> Option<Skill> {
+        self.tenancy
+            .searcher
+            .leads
+            .with(query.key(), |lead| self.tenancy.cache.hot(lead, query.metering()))?
+    }
+
+    /// For a query that may go to search. The skill is its owner's, and is checked and corrected as any other.
+    pub(crate) async fn resolve_by_search(&self, query: &Query) -> Result<Skill, Error> {
+        let (cache, leads, pace) =
+            (self.cache_for(query)?, &self.tenancy.searcher.leads, Pace::of(query));
+        let ask = async |wanted: &Query| {
+            cache.resolve(&pace.apply(wanted.clone())).await.map_err(Error::unresolved)
+        };
+        if let Some(lead) = leads.recall(query.key()).await {
+            match ask(&lead).await {
+                Err(Error::NoMatch(_)) => leads.forget(query.key()),
+                result => return result,
+            }
+        }
+        if *query.target() != Target::Anywhere {
+            match ask(query).await {
+                Err(Error::NoMatch(_)) => {}
+                result => return result,
+            }
+        }
+
+        let hits = self.search_up_to(&pace.apply(query.clone()), HITS_CONFIRMED).await?;
+        let owners: Vec<_> = hits
+            .hits
+            .iter()
+            .map(|hit| (hit.agent.name.clone(), confirmation(query, hit)))
+            .collect();
+        let mut outcome = unconfirmed(hits);
+        for (name, owner) in owners {
+            let Some(owner) = owner else { continue };
+            match ask(&owner).await {
+                Ok(skill) => {
+                    leads.learn(*query.key(), owner.unmetered());
+                    return Ok(skill);
+                }
+                Err(error) => {
+                    outcome.conclusive &= matches!(error, Error::NoMatch(_));
+                    let problem = Problem::new(
+                        ProblemKind::Unverified,
+                        format!("its owner does not confirm it: {error}"),
+                    );
+                    outcome.problems.push(problem.about(name));
+                }
+            }
+        }
+        Err(Error::unresolved(outcome.into()))
+    }
+}
+
+impl Searcher {
+    /// On a task of its own, so that a caller who leaves does not leave the index behind the cache.
+    async fn inform(&self, cache: &Cache) {
+        let turn = Arc::clone(&self.informing).lock_owned().await;
+        let (cache, finder) = (cache.clone(), Arc::clone(&self.finder));
+        let informed = tokio::spawn(async move {
+            if let Some(known) = cache.known_if_changed().await {
+                finder.set_known(known).await;
+            }
+            drop(turn);
+        });
+        _ = informed.await;
+    }
+}
+
+/// The query that asks a hit's owner for it. The caller's filters apply to what the owner says, not the registry.
+fn confirmation(query: &Query, hit: &Hit) -> Option<Query> {
+    let owner = hit.owner.as_ref()?;
+    let wanted = query.clone().at(Target::Anywhere).at(owner.target().clone());
+    let wanted = owner.wanted_name().into_iter().fold(wanted, |wanted, name| wanted.name(name));
+    Some(owner.selectors().transport.clone().into_iter().fold(wanted, Query::transport))
+}
+
+fn unconfirmed(hits: Hits) -> Discovery {
+    let mut discovery =
+        Discovery::empty(Target::Anywhere, if hits.waited { Tier::Cold } else { Tier::Warm });
+    (discovery.age, discovery.problems, discovery.conclusive) =
+        (hits.age, hits.problems, hits.conclusive);
+    discovery
+}

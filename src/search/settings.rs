@@ -1,0 +1,107 @@
+//! The registries and the allow-list, as settings and as what each tenant is given.
+
+use std::sync::{Arc, OnceLock};
+
+use agent_locus_core::store::Shelf;
+use agent_locus_core::{Allowance, Clock, Digest, Source, Stage};
+use agent_locus_registry::{AllowList, Finder, ListLocation, Registry};
+use agent_locus_search::{Access, Network, Transport};
+
+use super::{Leads, Searcher};
+use crate::{Builder, Error};
+
+#[derive(Default)]
+pub(crate) struct SearchSettings {
+    registries: Vec<Registry>,
+    allow_list: Option<ListLocation>,
+    /// Read with the access of the first tenant, which is the operator's, and shared by all.
+    opened: OnceLock<AllowList>,
+}
+
+impl Builder {
+    /// Adds a registry for [`search`](crate::Locus::search). None is contacted unless it is named here.
+    /// Its origin may be reached without an allowance; those that it lists or refers to may not.
+    pub fn registry(mut self, registry: Registry) -> Self {
+        self.search.registries.push(registry);
+        self
+    }
+
+    /// Confines every tenant's discovery and search to the approved entries of a governed list.
+    /// Configured agents need no entry.
+    pub fn allow_list(mut self, location: impl Into<ListLocation>) -> Self {
+        self.search.allow_list = Some(location.into());
+        self
+    }
+
+    /// `folder` is what a relative path starts from.
+    pub(crate) fn registry_written(
+        self,
+        text: &str,
+        folder: &std::path::Path,
+    ) -> Result<Self, Error> {
+        let registry: Registry = text.parse().map_err(|error| Error::setting("registry", error))?;
+        Ok(self.registry(match registry.location() {
+            ListLocation::File(path) => ListLocation::File(folder.join(path)).into(),
+            ListLocation::Url(_) => registry,
+        }))
+    }
+
+    pub(crate) fn allow_list_written(
+        self,
+        text: &str,
+        folder: &std::path::Path,
+    ) -> Result<Self, Error> {
+        Ok(self.allow_list(
+            match text.parse().map_err(|error| Error::setting("allow-list", error))? {
+                ListLocation::File(path) => ListLocation::File(folder.join(path)),
+                url => url,
+            },
+        ))
+    }
+}
+
+impl SearchSettings {
+    /// The allow-list's part of a view. Registries have none: they change no target's answers.
+    pub(crate) fn identity(&self) -> Option<Digest> {
+        self.allow_list.clone().map(|location| Registry::from(location).identity())
+    }
+
+    /// One tenant's searcher. Its `sources` are put under the allow-list.
+    pub(crate) fn open(
+        &self,
+        transport: &Transport,
+        access: Access,
+        shelf: Arc<dyn Shelf>,
+        clock: &Arc<dyn Clock>,
+        sources: &mut [Arc<dyn Source>],
+    ) -> Searcher {
+        let locations =
+            self.registries.iter().map(Registry::location).chain(self.allow_list.clone());
+        let origins = locations.filter_map(|location| match location {
+            ListLocation::Url(url) => Allowance::origin_of(&url),
+            ListLocation::File(_) => None,
+        });
+        let policy = access.policy.clone();
+        let access = Access { operator_policy: policy.clone().widened(origins), ..access };
+        let network = Network::with_access(transport, access, Arc::clone(&shelf));
+
+        let mut finder = Finder::new(
+            self.registries.clone(),
+            network.clone(),
+            policy,
+            Arc::clone(&shelf),
+            Arc::clone(clock),
+        );
+        if let Some(location) = &self.allow_list {
+            let list = self
+                .opened
+                .get_or_init(|| AllowList::new(location.clone(), network, Arc::clone(clock)));
+            for source in sources.iter_mut().filter(|source| source.stage() != Stage::Operator) {
+                *source = list.govern(Arc::clone(source));
+            }
+            finder = finder.governed_by(list.clone());
+        }
+        let leads = Leads::new(shelf, Digest::of(self.registries.iter().map(Registry::identity)));
+        Searcher { finder: Arc::new(finder), leads, informing: Arc::default() }
+    }
+}
