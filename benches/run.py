@@ -19,6 +19,8 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
+from documents import KINDS
+
 ROOT = Path(__file__).resolve().parent.parent
 TESTBED = Path(os.environ.get("AGENT_LOCUS_SHARED", ROOT.parent / "shared")) / "testbed"
 PEERS_PYTHON = os.environ.get("AGENT_LOCUS_PEERS_PYTHON", sys.executable)
@@ -132,13 +134,14 @@ def cold() -> Iterator[Row]:
 
 def latency() -> Iterator[Row]:
     options = ("--rtt-ms", str(RTT_MS))
-    ours = job("cold", "org20.test", "dns-aid", within=testbed(*options))
-    name = f"Cold org20, DNS-AID only, {RTT_MS} ms round trips"
-    row = race(name, 20, ours, "dns-aid", peer("org20", *options))
-    round_trips = ours["median_ms"] / RTT_MS
-    row.figure += f", {round_trips:.1f} round trips"
-    row.goal, row.met = "8 round trips", round_trips <= 8
-    yield row
+    for words, sources in (("DNS-AID only", ["dns-aid"]), ("all sources", [])):
+        ours = job("cold", "org20.test", *sources, within=testbed(*options))
+        name = f"Cold org20, {words}, {RTT_MS} ms round trips"
+        row = race(name, 20, ours, "dns-aid", peer("org20", *options))
+        round_trips = ours["median_ms"] / RTT_MS
+        row.figure += f", {round_trips:.1f} round trips"
+        row.goal, row.met = "8 round trips", round_trips <= 8
+        yield row
 
 
 def warm() -> Iterator[Row]:
@@ -219,8 +222,53 @@ def descriptors() -> Iterator[Row]:
     yield row("silent DNS", job("silence", CROWD_ZONE, CROWD_SIZE, within=limited), is_whole=True)
 
 
+def search() -> Iterator[Row]:
+    run = job("search")
+    yield Row(
+        f"Search of {run['listings']:,} synced listings",
+        f"{run['median_ms']:.2f} ms; p99 {run['p99_ms']:.2f} ms; "
+        f"first sync {run['sync_ms'] / 1000:.1f} s",
+        goal="Under 5 ms",
+        met=run["p99_ms"] < 5,
+    )
+
+
+def documents() -> Iterator[Row]:
+    def read(size: int, write: Callable[[int], str]) -> Figures:
+        with tempfile.NamedTemporaryFile("w") as file:
+            file.write(write(size))
+            file.flush()
+            run = job("document", file.name)
+        if run["capabilities"] != size:
+            raise BrokenError(f"read {run['capabilities']} of {size} capabilities")
+        return run
+
+    for kind, (size, write) in KINDS.items():
+        usual, large = read(size, write), read(10 * size, write)
+        time, space = large["ms"] / usual["ms"], large["peak_mb"] / usual["peak_mb"]
+        yield Row(
+            f"{kind}, {usual['bytes'] / 1e6:.2f} MB and ten times that",
+            f"{usual['ms']:,.1f} and {large['ms']:,.1f} ms ({time:.1f}x); "
+            f"{usual['peak_mb']:.1f} and {large['peak_mb']:.1f} MB ({space:.1f}x)",
+            goal="Linear: under 15x",
+            met=max(time, space) < 15,
+        )
+
+
 Benchmark = Callable[[], Iterator[Row]]
-ALL: list[Benchmark] = [hot, cold, latency, warm, fleet, move, restart, memory, descriptors]
+ALL: list[Benchmark] = [
+    hot,
+    cold,
+    latency,
+    warm,
+    fleet,
+    move,
+    restart,
+    memory,
+    descriptors,
+    search,
+    documents,
+]
 NEED_PEERS: set[Benchmark] = {cold, latency, warm, fleet}
 NEED_TESTBED: set[Benchmark] = {*NEED_PEERS, descriptors}
 

@@ -2,11 +2,13 @@
 
 mod descriptors;
 mod discovery;
+mod documents;
 mod fleet;
 mod hot;
 mod memory;
 mod moving;
 mod restart;
+mod searching;
 mod statistics;
 mod synthetic;
 mod testbed;
@@ -32,6 +34,8 @@ async fn main() -> Result<()> {
         ["fill", store] => restart::fill(store.as_ref()).await,
         ["restart", store, skill] => restart::first_answer(store.as_ref(), skill.parse()?).await,
         ["sled", store, key] => restart::bare_sled(store.as_ref(), key),
+        ["search"] => searching::measure().await,
+        ["document", file] => documents::measure(file),
         ["memory"] => memory::measure(true).await,
         ["memory", "skills-only"] => memory::measure(false).await,
         ["descriptors", zone, count] => descriptors::answered(zone, count.parse()?).await,

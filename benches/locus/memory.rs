@@ -30,7 +30,7 @@ pub(crate) async fn measure(keeps_warm_answers: bool) -> Result<Value> {
     }))
 }
 
-fn megabytes(field: &str) -> Result<f64> {
+pub(crate) fn megabytes(field: &str) -> Result<f64> {
     let status = std::fs::read_to_string("/proc/self/status")?;
     let value = status.lines().find_map(|line| line.strip_prefix(field)?.strip_suffix("kB"));
     let kibibytes: f64 = value.with_context(|| format!("no {field} line"))?.trim().parse()?;

@@ -39,7 +39,9 @@ fn open(store: &Path) -> Locus {
 #[ignore = "the other tests here run it as a process of its own"]
 async fn worker() {
     let var = |name| std::env::var(name).expect("only the other tests here run this");
-    let locus = open(var("WORKER_STORE").as_ref());
+    let threads = || std::fs::read_dir("/proc/self/task").map(Iterator::count).ok();
+    let (before, locus) = (threads(), open(var("WORKER_STORE").as_ref()));
+    assert_eq!(threads(), before, "a handle started a thread before it was used");
     for number in 0..var("WORKER_SKILLS").parse().unwrap() {
         let domain = format!("s{number}.{}.test", var("WORKER_NAME"));
         let skill = locus.resolve(&query(&domain)).await.unwrap();

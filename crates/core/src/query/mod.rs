@@ -52,7 +52,9 @@ impl Query {
     /// The same filters for another target. Words that ranked a search are dropped, since they are no filter.
     pub fn at(self, target: Target) -> Self {
         let (metering, mut selection) = (self.metering, Arc::unwrap_or_clone(self.selection));
-        selection.text.take_if(|_| selection.target == Target::Anywhere);
+        selection
+            .text
+            .take_if(|_| selection.target == Target::Anywhere && target != Target::Anywhere);
         Self { metering, ..Selection { target, or_anywhere: false, ..selection }.into() }
     }
 
