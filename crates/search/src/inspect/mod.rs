@@ -25,7 +25,7 @@ pub fn inspect(bytes: &[u8], base: Option<&Url>) -> Inspection {
     let domain = base.and_then(Url::host_str);
     let refusal = match content::read(bytes, base, Wanted::ANYTHING) {
         Ok(Some(Content::Catalog(manifest))) => return manifest.offline(),
-        Ok(Some(Content::Agents(found))) => return found,
+        Ok(Some(Content::Agents(found, _))) => return found,
         Ok(None) => return Inspection::default(),
         Err(problem) if problem.kind != ProblemKind::NotAnAgent => return problem.into(),
         Err(problem) => problem,

@@ -1,6 +1,7 @@
 //! A module for each convention, beside the pieces that they share. Parsing is free of I/O.
 
 pub(crate) mod a2a;
+mod address;
 pub(crate) mod aid;
 mod auth;
 mod catalog;
@@ -11,6 +12,7 @@ mod mcp_card;
 pub(crate) mod mcp_dns;
 #[cfg(feature = "probe")]
 mod mcp_probe;
+mod offload;
 mod openapi;
 mod profile;
 mod robots;
@@ -29,12 +31,14 @@ use serde_json::Value;
 use smol_str::SmolStr;
 use url::Url;
 
+use self::address::{is_within, names_a_document, resolved};
 use self::documents::WellKnown;
 use crate::Network;
 
 /// The most capabilities, tags or endpoints that are read for one agent.
 const MAX_LIST_ITEMS: usize = 1024;
 const MAX_CARDS: usize = 1000;
+const NOTHING_TO_SAY_FOR: Duration = Duration::from_secs(3600);
 
 /// The built-in sources, strongest first.
 ///
@@ -145,26 +149,7 @@ fn wanted_items<T>(
     (Listing::Unread, listed, gone.collect())
 }
 
-/// `address` as a URL. One with a broken scheme or host is not mistaken for a relative path.
-fn resolved(address: &str, base: Option<&Url>) -> Option<Url> {
-    let has_scheme =
-        address.split_once("://").is_some_and(|(before, _)| !before.contains(['/', '?']));
-    Url::options().base_url(base.filter(|_| !has_scheme)).parse(address).ok()
-}
-
-/// Whether `url` is plainly something to read, and so no place to call.
-fn names_a_document(url: &Url) -> bool {
-    let path = url.path().to_ascii_lowercase();
-    [".json", ".yaml", ".yml", "/agent-card", "/server-card"].iter().any(|end| path.ends_with(end))
-}
-
-/// Whether the host of `url` is `domain` or beneath it.
-fn is_within(url: &Url, domain: &str) -> bool {
-    let labels = url.host_str().and_then(|host| host.strip_suffix(domain));
-    labels.is_some_and(|labels| labels.is_empty() || labels.ends_with('.'))
-}
-
 /// What a source says about a target that is not of its kind.
 fn nothing_to_say() -> Answer {
-    Answer::absent(Duration::from_secs(3600))
+    Answer::absent(NOTHING_TO_SAY_FOR)
 }

@@ -111,6 +111,56 @@ async fn an_api_catalog_may_describe_an_api_or_an_agent() {
     assert_eq!(names(&world.look_up("catalog").await), ["Orders", "Till"]);
 }
 
+#[tokio::test]
+async fn every_description_of_ours_is_read_and_no_other() {
+    let world = World::start().await;
+    let events = json!({"href": "/events", "type": "application/vnd.aai.asyncapi+yaml"});
+    let links = json!({"service-desc": ["/spec?api=a", "/spec?api=b", "/spec?api=c", events]});
+    let served = Response::json(json!({"linkset": [links]}));
+    world.serve("https://shop.test/.well-known/api-catalog", served);
+    world.serve("https://shop.test/spec", api("Orders"));
+    let answer = world.look_up("catalog").await;
+    assert_eq!((answer.items.len(), agents(&answer).len()), (3, 3));
+}
+
+#[tokio::test]
+async fn entries_that_share_an_identifier_keep_their_keys_in_any_order() {
+    let world = World::start().await;
+    world.serve("https://shop.test/till.json", card("Till"));
+    let mut entries = [inline("till"), inline("till"), linked("till", A2A)];
+    entries[1]["data"] = json!({"name": "Other", "url": "/other", "skills": []});
+    entries[2]["identifier"] = entries[0]["identifier"].clone();
+    let mut seen = Vec::new();
+    for _ in 0..2 {
+        world.serve(ARD_URL, catalog(entries.clone()));
+        let answer = world.refresh("catalog", DOMAIN).await;
+        let keyed = answer.items.iter().zip(agents(&answer));
+        let mut keyed: Vec<_> =
+            keyed.map(|(item, agent)| format!("{} {:?}", item.key, urls(agent))).collect();
+        keyed.sort();
+        seen.push(keyed);
+        entries.reverse();
+    }
+    assert_eq!((seen[0].len(), &seen[0]), (3, &seen[1]));
+}
+
+#[tokio::test]
+async fn a_named_catalog_that_cannot_be_read_withdraws_nothing() {
+    let robots = Response::ok("text/plain", "Agentmap: /more.json");
+    let nesting = catalog([linked("more", NESTED)]);
+    for (url, pointer) in [("https://shop.test/robots.txt", robots), (INDEX_URL, nesting)] {
+        let world = World::start().await;
+        world.serve(ARD_URL, catalog([inline("till")]));
+        world.serve(url, pointer);
+        assert_eq!(kinds(&world.look_up("catalog").await.notes), [ProblemKind::Missing]);
+        for response in [Response::new(403), home_page()] {
+            world.serve("https://shop.test/more.json", response);
+            let answer = world.refresh("catalog", DOMAIN).await;
+            assert!(matches!(answer.listing, Listing::Failed(_)) && names(&answer) == ["till"]);
+        }
+    }
+}
+
 fn index(names: &[&str]) -> Response {
     let entries = names.iter().map(|name| {
         let endpoint = format!("https://elsewhere.test/{name}");

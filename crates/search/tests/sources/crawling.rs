@@ -2,11 +2,9 @@
 
 use std::io::Write;
 
-use agent_locus_core::{Answer, Listing, ProblemKind};
+use agent_locus_core::{Listing, ProblemKind};
 use agent_locus_lab::Response;
-use agent_locus_search::default_sources;
 use flate2::write::GzEncoder;
-use futures_util::future::join_all;
 
 use crate::world::*;
 
@@ -19,13 +17,6 @@ async fn world_with_robots(robots: Response) -> World {
     world.serve(API_URL, api("Orders"));
     world.serve(CARD_URL, card("Till"));
     world
-}
-
-async fn visit(world: &World, target: &str) -> Vec<Answer> {
-    let (sources, request) = (default_sources(&world.network), request(target));
-    let usual = sources.iter().filter(|it| it.handles(&request.target));
-    let usual = usual.filter(|it| it.is_asked_by_default(&request.target));
-    join_all(usual.map(|source| source.look_up(&request))).await
 }
 
 #[tokio::test]

@@ -12,6 +12,7 @@ mod dns;
 mod dns_aid;
 mod dns_aid_descriptors;
 mod fetching;
+mod given_urls;
 mod hints;
 mod mcp_cards;
 mod mcp_dns;

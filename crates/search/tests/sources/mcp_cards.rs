@@ -60,3 +60,14 @@ async fn a_card_is_found_by_path_beside_its_endpoint_and_through_records() {
         assert_eq!(only(&answer).0.capabilities, ["pay"]);
     }
 }
+
+#[tokio::test]
+async fn cache_ttl_shortens_a_cards_life_and_cannot_lengthen_it() {
+    let world = World::start().await;
+    for (stated, fresh_for) in [(20, 20), (u64::MAX, 300)] {
+        let card =
+            json!({"name": "till", "mcp_version": "1", "endpoint": "/mcp", "cache_ttl": stated});
+        world.serve(URL, Response::json(card));
+        assert_eq!(only(&world.refresh("mcp-card", DOMAIN).await).1.ttl, secs(fresh_for));
+    }
+}

@@ -2,7 +2,7 @@
 
 use agent_locus_core::{Listing, ProblemKind};
 use agent_locus_lab::mcp::{Era, McpServer};
-use agent_locus_lab::{Record, Response};
+use agent_locus_lab::{HttpRequest, Record, Response};
 
 use crate::world::*;
 
@@ -40,6 +40,53 @@ async fn a_locked_server_is_found_and_needs_auth() {
     assert_eq!(only(&world.ask("mcp-probe", &request(URL)).await).0.auth, ["oauth2"]);
     world.serve(URL, Response::new(401));
     assert_eq!(only(&world.ask("mcp-probe", &request(URL)).await).0.auth, ["unknown"]);
+}
+
+#[tokio::test]
+async fn a_locked_server_is_no_problem_for_the_other_sources() {
+    let answers = visit(&world_with(server(Era::Modern).requiring("sesame")).await, URL).await;
+    assert!(answers.iter().all(|it| !matches!(it.listing, Listing::Failed(_))), "{answers:#?}");
+}
+
+#[tokio::test]
+async fn a_401_is_a_server_only_with_a_sign_of_mcp() {
+    let (world, url) = (World::start().await, "https://shop.test/admin");
+    let locked = |challenge| Response::new(401).header("www-authenticate", challenge);
+    for response in [Response::new(401), locked("Basic realm=\"staff\"")] {
+        world.serve(url, response);
+        let answer = world.refresh("mcp-probe", url).await;
+        assert!(failure(&answer).message.contains("credentials are needed"));
+    }
+    world.serve(url, locked("Bearer realm=\"MCP\""));
+    assert_eq!(only(&world.refresh("mcp-probe", url).await).0.auth, ["bearer"]);
+
+    world.serve(url, Response::new(401));
+    world.add("_mcp", Record::txt(format!("v=mcp1; src={url}")));
+    assert_eq!(only(&world.look_up("mcp-probe").await).0.auth, ["unknown"]);
+}
+
+#[tokio::test]
+async fn a_403_from_an_mcp_endpoint_is_no_absence() {
+    let world = World::start().await;
+    world.serve(URL, Response::new(403));
+    assert_eq!(failure(&world.refresh("mcp-probe", URL).await).kind, ProblemKind::Http);
+}
+
+#[tokio::test]
+async fn whatever_a_server_says_to_a_get_it_gets_its_handshake() {
+    let stream = Response::ok("text/event-stream", ": ping\n\n").stalled();
+    for to_get in [stream, Response::json(r#"{"name": "till", "transport": "http"}"#)] {
+        let world = World::start().await;
+        world.serve(URL, Response::new(404));
+        let answer = move |request: &HttpRequest| match request.method.as_str() {
+            "GET" => to_get.clone(),
+            _ => Response::new(401),
+        };
+        world.web().handle(URL, answer).unwrap();
+        let mut request = request(URL);
+        request.budget = secs(2);
+        assert_eq!(urls(only(&world.ask("mcp-probe", &request).await).0), [URL]);
+    }
 }
 
 #[tokio::test]

@@ -11,6 +11,7 @@ use agent_locus_core::{ProblemKind, Request, SystemClock, async_trait};
 use agent_locus_lab::{Lab, Record, Response, Svcb};
 use agent_locus_search::{Network, NetworkSettings, Transport, default_sources};
 use bytes::Bytes;
+use futures_util::future::join_all;
 use parking_lot::Mutex;
 use serde_json::json;
 
@@ -82,6 +83,14 @@ impl Deref for World {
     fn deref(&self) -> &Lab {
         &self.lab
     }
+}
+
+/// The answers of the sources that are asked by default.
+pub(crate) async fn visit(world: &World, target: &str) -> Vec<Answer> {
+    let (sources, request) = (default_sources(&world.network), request(target));
+    let usual = sources.iter().filter(|it| it.handles(&request.target));
+    let usual = usual.filter(|it| it.is_asked_by_default(&request.target));
+    join_all(usual.map(|source| source.look_up(&request))).await
 }
 
 pub(crate) fn settings(lab: &Lab) -> NetworkSettings {

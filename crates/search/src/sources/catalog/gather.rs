@@ -5,11 +5,12 @@ use std::time::Duration;
 
 use agent_locus_core::{Answer, Freshness, Listing, Problem, ProblemKind};
 use futures_util::future::join_all;
-use smol_str::{SmolStr, format_smolstr};
 use url::Url;
 
 use super::follow::Follower;
+use super::keys;
 use super::manifest::{Entry, MAX_DEPTH, MAX_ENTRIES, Subject, too_deep, too_many_entries};
+use crate::fetch::Failure;
 use crate::sources::documents::Format;
 use crate::sources::documents::content::Wanted;
 use crate::sources::documents::locate::{self, Located};
@@ -101,6 +102,19 @@ impl Gathering {
         }
     }
 
+    /// As [`Self::add`], for a place that is said to have a catalog. One that is locked or serves
+    /// an error page has not withdrawn its entries.
+    pub(super) fn add_promised(&mut self, visit: Visit, way: Freshness) {
+        match &visit.1 {
+            Located::Catalog(..) => {}
+            Located::Failed(Failure { problem, .. }) | Located::Other(problem) => {
+                self.fail(problem.clone());
+            }
+            _ => self.notes.push(not_there(&visit.0)),
+        }
+        self.add(visit, way);
+    }
+
     /// Reads the nested catalogs, and then the cards of the entries that the request asks for.
     pub(in crate::sources) async fn into_answer(mut self, walk: &Walk<'_>) -> Answer {
         self.descend(walk).await;
@@ -138,12 +152,7 @@ impl Gathering {
             allowance -= level.len();
             let (urls, ways): (Vec<_>, Vec<_>) = level.into_iter().unzip();
             for (visit, way) in visit(walk, urls).await.into_iter().zip(ways) {
-                match &visit.1 {
-                    Located::Catalog(..) => {}
-                    Located::Failed(failure) if !failure.is_rejection() => {}
-                    _ => self.notes.push(not_there(&visit.0)),
-                }
-                self.add(visit, way);
+                self.add_promised(visit, way);
             }
         }
     }
@@ -160,20 +169,7 @@ impl Gathering {
             entries.retain(|(entry, _)| !entry.is_from_index);
         }
 
-        let (mut keys, mut cards) = (HashSet::<SmolStr>::new(), HashSet::new());
-        entries.retain_mut(|(entry, _)| {
-            let Subject::Linked(url, _) = &entry.subject else {
-                return keys.insert(entry.key.clone());
-            };
-            if !cards.insert(url.clone()) {
-                return false;
-            }
-            // One identifier may stand for an agent's cards in two protocols.
-            if keys.contains(&entry.key) {
-                entry.key = format_smolstr!("{} {}", entry.key, url.path());
-            }
-            keys.insert(entry.key.clone())
-        });
+        keys::make_unique(&mut entries);
         if entries.len() > MAX_ENTRIES {
             entries.truncate(MAX_ENTRIES);
             self.notes.push(too_many_entries());

@@ -4,6 +4,7 @@ use serde_json::Value;
 use url::Url;
 
 use super::manifest::{Entry, Manifest, resolve};
+use crate::sources::address::has_word;
 use crate::sources::json::{string, text};
 use crate::sources::names_a_document;
 
@@ -28,5 +29,12 @@ pub(super) fn read(document: &Value, base: Option<&Url>) -> Option<Manifest> {
 /// Properly a list of objects, but a lone object or string is as clear.
 fn targets(links: &Value) -> impl Iterator<Item = &str> {
     let links = links.as_array().map_or(std::slice::from_ref(links), Vec::as_slice);
-    links.iter().filter_map(|link| string(link).or_else(|| text(link, &["href"])))
+    let readable = links.iter().filter(|link| !text(link, &["type"]).is_some_and(is_foreign));
+    readable.filter_map(|link| string(link).or_else(|| text(link, &["href"])))
+}
+
+/// A catalog may rightly describe APIs that are none of ours.
+fn is_foreign(media_type: &str) -> bool {
+    let kinds = ["asyncapi", "graphql", "html", "protobuf", "raml", "wsdl", "xml"];
+    kinds.iter().any(|kind| has_word(media_type, kind))
 }

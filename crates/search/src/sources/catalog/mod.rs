@@ -5,6 +5,7 @@ mod ard;
 mod follow;
 pub(super) mod gather;
 mod keyed;
+mod keys;
 mod linkset;
 pub(super) mod manifest;
 
@@ -20,7 +21,8 @@ use url::Url;
 use self::gather::{Gathering, Visit, visit};
 use super::dns_aid::pointers;
 use super::documents::content::Wanted;
-use super::documents::locate::{self, Further};
+use super::documents::further::{self, Further};
+use super::documents::locate;
 use super::documents::{Format, target_url};
 use super::robots::Robots;
 use crate::Network;
@@ -88,10 +90,14 @@ impl Catalog {
         let (by_dns, by_robots, well_known) =
             join3(by_dns, by_robots, visit(walk, locate::beneath(root, PATHS))).await;
 
-        for pointed in [by_dns, Ok((well_known, Duration::MAX)), by_robots] {
+        // A DNS pointer's path is often only our default, so it promises no catalog.
+        for (pointed, is_promised) in
+            [(by_dns, false), (Ok((well_known, Duration::MAX)), false), (by_robots, true)]
+        {
+            let add = if is_promised { Gathering::add_promised } else { Gathering::add };
             match pointed {
                 Ok((visits, ttl)) => {
-                    visits.into_iter().for_each(|it| gathering.add(it, Freshness::ttl(ttl)));
+                    visits.into_iter().for_each(|it| add(&mut gathering, it, Freshness::ttl(ttl)));
                 }
                 Err(problem) => gathering.fail(problem),
             }
@@ -101,13 +107,11 @@ impl Catalog {
 }
 
 async fn at_or_beneath(walk: &Walk<'_>, url: Url) -> Gathering {
-    let here =
-        locate::at(walk, &url, Wanted { only: Some(Format::Catalog), announced: None }).await;
     let beneath = visit(walk, locate::beneath(&url, PATHS));
-    let visits = match locate::looks_further(&here, &url) {
-        Further::No => vec![(url, here)],
+    let visits = match further::from(walk, &url, Wanted::if_there(Format::Catalog)).await {
+        Further::No(here) => vec![(url, here)],
         Further::Instead => beneath.await,
-        Further::AsWell => [(url, here)].into_iter().chain(beneath.await).collect(),
+        Further::AsWell(here) => [(url, here)].into_iter().chain(beneath.await).collect(),
     };
     let mut gathering = Gathering::new();
     visits.into_iter().for_each(|visit| gathering.add(visit, DIRECT));

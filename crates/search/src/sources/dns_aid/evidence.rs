@@ -9,9 +9,10 @@ use url::Url;
 
 use super::descriptor::Descriptor;
 use super::service::{HTTPS_PORT, Service};
-use crate::fetch::{Failure, Fetched, Rules};
+use crate::fetch::{Failure, Fetched, Page, Rules};
 use crate::memo::Memo;
 use crate::sources::a2a::CARD_PATH;
+use crate::sources::offload;
 use crate::walk::Walk;
 
 /// What came of looking for a record's descriptor.
@@ -119,9 +120,9 @@ impl<'a> Descriptors<'a> {
                 Attempt::Confirming => self.walk.fetch_afresh(url, Rules::DOCUMENT).await?,
             };
             let Fetched::Found(page) = fetched else { return Ok(None) };
-            let descriptor = Descriptor::read(&page.body, &page.base).map(Arc::new);
-            let served = Served { document: page.document, freshness: page.freshness, descriptor };
-            Ok(Some(Arc::new(served)))
+            let Page { document, body, base, freshness, .. } = *page;
+            let descriptor = offload::parse(body, move |body| Descriptor::read(body, &base)).await;
+            Ok(Some(Arc::new(Served { document, freshness, descriptor: descriptor.map(Arc::new) })))
         };
         self.downloads.once((url.clone(), attempt), download).await
     }

@@ -1,12 +1,15 @@
 //! What a document is, judged by its bytes: paths and media types are too often wrong.
 
+use std::time::Duration;
+
 use agent_locus_core::{Problem, ProblemKind};
 use serde_json::Value;
 use url::Url;
 
 use super::Format;
+use crate::sources::address::promises_a_document;
 use crate::sources::catalog::manifest::Manifest;
-use crate::sources::{Inspection, a2a, json, mcp_card, openapi};
+use crate::sources::{Inspection, a2a, json, malformed, mcp_card, openapi};
 
 pub(super) const MAX_BYTES: usize = 24 << 20;
 /// For all but OpenAPI, since they are parsed whole.
@@ -14,7 +17,8 @@ pub(super) const MAX_JSON_BYTES: usize = 4 << 20;
 
 #[derive(Clone)]
 pub(crate) enum Content {
-    Agents(Inspection),
+    /// With the longest that the document itself says it may be kept.
+    Agents(Inspection, Duration),
     Catalog(Manifest),
 }
 
@@ -33,6 +37,15 @@ impl Wanted {
     /// At a place that is meant for `format`.
     pub(crate) fn exactly(format: Format) -> Self {
         Self { only: Some(format), announced: Some(format) }
+    }
+
+    /// At a URL that the caller gave, which may serve anything.
+    pub(in crate::sources) fn if_there(format: Format) -> Self {
+        Self { only: Some(format), announced: None }
+    }
+
+    pub(super) fn is_at_a_given_url(self) -> bool {
+        self.only.is_some() && self.announced.is_none()
     }
 
     fn takes(self, format: Format) -> bool {
@@ -55,20 +68,36 @@ pub(crate) fn read(
     let text = json::decode(bytes);
     if openapi::outline::is_description(&text)? {
         let read = || openapi::description::read(&openapi::outline::parse(&text)?, base);
-        return wanted.takes(Format::OpenApi).then(|| read().map(Content::Agents)).transpose();
+        let found = wanted.takes(Format::OpenApi).then(read).transpose()?;
+        return Ok(found.map(|found| Content::Agents(found, Duration::MAX)));
     }
     if bytes.len() > MAX_JSON_BYTES && json::looks_like_json(&text) {
         return Err(too_large(MAX_JSON_BYTES));
     }
     let document = json::parse(bytes)?;
-    let (format, content) = match Manifest::read(&document, base) {
-        Some(manifest) => (Format::Catalog, Content::Catalog(manifest)),
-        None => {
-            let (format, found) = agents_in(&document, base, wanted.announced)?;
-            (format, Content::Agents(found))
+    if let Some(manifest) = Manifest::read(&document, base) {
+        return Ok(wanted.takes(Format::Catalog).then_some(Content::Catalog(manifest)));
+    }
+    let is_a2a = a2a::card::is_marked(&document);
+    let may_be_any_page = wanted.is_at_a_given_url() && !base.is_some_and(promises_a_document);
+    let (format, found) = match agents_in(&document, base, wanted.announced) {
+        // A broken card must not pass for a home page.
+        Err(problem) if may_be_any_page && is_a2a => {
+            return wanted.takes(Format::A2a).then(|| Err(malformed(problem.message))).transpose();
         }
+        read => read?,
     };
-    Ok(wanted.takes(format).then_some(content))
+    // Much JSON has a name and a URL.
+    let has_skills = found.agents.iter().any(|agent| !agent.capabilities.is_empty());
+    if may_be_any_page && format == Format::A2a && !is_a2a && !has_skills {
+        return Err(foreign_json());
+    }
+    let lifetime = mcp_card::card::lifetime(&document).filter(|_| format == Format::Mcp);
+    Ok(wanted.takes(format).then_some(Content::Agents(found, lifetime.unwrap_or(Duration::MAX))))
+}
+
+fn foreign_json() -> Problem {
+    Problem::new(ProblemKind::NotAnAgent, "it is JSON, but no card, catalog or OpenAPI description")
 }
 
 /// The agents of a parsed document that is no catalog.
@@ -87,9 +116,6 @@ pub(in crate::sources) fn agents_in(
     match (a2a::card::read_all(document, base), announced) {
         (Ok(found), _) => Ok((Format::A2a, found)),
         (Err(problem), None | Some(Format::A2a)) => Err(problem),
-        (Err(_), _) => {
-            let message = "it is JSON, but no card, catalog or OpenAPI description";
-            Err(Problem::new(ProblemKind::NotAnAgent, message))
-        }
+        (Err(_), _) => Err(foreign_json()),
     }
 }

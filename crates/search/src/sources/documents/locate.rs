@@ -1,4 +1,4 @@
-//! Finding the document at, or beneath, a URL.
+//! Finding the document at a URL, or at the first of several.
 
 use std::time::Duration;
 
@@ -11,13 +11,9 @@ use super::content::{self, Content, Wanted};
 use super::{ANY_DOCUMENT, Format};
 use crate::fetch::{Failure, Fetched, Page};
 use crate::memo::beside;
-use crate::sources::Inspection;
 use crate::sources::catalog::manifest::Manifest;
-use crate::transport::off_thread;
+use crate::sources::{Inspection, offload};
 use crate::walk::Walk;
-
-/// A larger document would hold up an async thread for more than about a millisecond.
-const MAX_BYTES_READ_IN_PLACE: usize = 32 << 10;
 
 #[derive(Clone)]
 pub(in crate::sources) enum Located {
@@ -57,41 +53,6 @@ impl Located {
     }
 }
 
-/// The document that `url` serves; if it serves none of any kind, what `beneath` finds.
-pub(in crate::sources) async fn at_or_else(
-    walk: &Walk<'_>,
-    url: &Url,
-    wanted: Wanted,
-    beneath: impl Future<Output = Located>,
-) -> Located {
-    let here = at(walk, url, wanted).await;
-    match looks_further(&here, url) {
-        Further::No => here,
-        Further::Instead => beneath.await,
-        Further::AsWell => here.or(beneath.await),
-    }
-}
-
-/// Whether to look beneath a URL, and what becomes of its own result.
-pub(in crate::sources) enum Further {
-    No,
-    Instead,
-    AsWell,
-}
-
-pub(in crate::sources) fn looks_further(here: &Located, url: &Url) -> Further {
-    match here {
-        // It is locked, so there may yet be a document here.
-        Located::Failed(failure) if failure.wants_credentials() => Further::AsWell,
-        // An endpoint that takes only POST.
-        Located::Failed(failure) if failure.is_rejection() => Further::Instead,
-        Located::Nothing(_) | Located::Other(_) if !url.path().contains("/.well-known/") => {
-            Further::AsWell
-        }
-        _ => Further::No,
-    }
-}
-
 /// Each of `paths` beneath `base`, with its query string.
 pub(in crate::sources) fn beneath(base: &Url, paths: &[&str]) -> Vec<Url> {
     let extend = |path| {
@@ -122,12 +83,10 @@ pub(in crate::sources) async fn at(walk: &Walk<'_>, url: &Url, wanted: Wanted) -
         Err(failure) => return Located::Failed(failure),
     };
     let Page { document, body, base, freshness, .. } = *page;
-    let is_small = body.len() <= MAX_BYTES_READ_IN_PLACE;
-    let read = move || content::read(&body, Some(&base), wanted);
-    match if is_small { read() } else { off_thread(read).await } {
-        Ok(Some(Content::Agents(mut found))) => {
+    match offload::parse(body, move |body| content::read(body, Some(&base), wanted)).await {
+        Ok(Some(Content::Agents(mut found, lifetime))) => {
             attach(&document, &mut found);
-            Located::Agents(found, freshness)
+            Located::Agents(found, freshness.and(Freshness::ttl(lifetime)))
         }
         Ok(Some(Content::Catalog(mut manifest))) => {
             manifest.inline_mut().for_each(|found| attach(&document, found));

@@ -1,6 +1,7 @@
 //! What the web conventions share: telling documents apart, and finding one at or beneath a URL.
 
 pub(crate) mod content;
+pub(super) mod further;
 pub(super) mod locate;
 pub(super) mod named;
 mod source;

@@ -3,9 +3,9 @@
 use agent_locus_core::{Agent, Finding, Freshness, Problem, ProblemKind, Protocol};
 use url::Url;
 
-use super::Format;
 use super::content::Wanted;
 use super::locate::{self, Located};
+use super::{Format, further};
 use crate::sources::{a2a, mcp_card, names_a_document, not_there};
 use crate::walk::Walk;
 
@@ -23,7 +23,7 @@ pub(in crate::sources) async fn follow(
         Protocol::A2a => {
             let paths = locate::beneath(url, a2a::PATHS);
             let beneath = locate::first_of(walk, &paths, Format::A2a);
-            locate::at_or_else(walk, url, Wanted::exactly(Format::A2a), beneath).await
+            further::at_or_else(walk, url, Wanted::exactly(Format::A2a), beneath).await
         }
         Protocol::Mcp if mcp_card::is_card_address(url) => {
             locate::at(walk, url, Wanted::exactly(Format::Mcp)).await

@@ -6,9 +6,9 @@ use agent_locus_core::async_trait;
 use agent_locus_core::{Answer, Problem, ProblemKind, Request, Source, SourceId, Target};
 use url::Url;
 
-use super::Format;
 use super::content::Wanted;
 use super::locate::{self, Located};
+use super::{Format, further};
 use crate::Network;
 use crate::sources::robots::Robots;
 use crate::sources::{a2a, mcp_card, nothing_to_say, openapi};
@@ -94,9 +94,9 @@ impl Source for WellKnown {
         let located = match request.target.domain() {
             Some(_) => self.beneath(&walk, &url, self.paths).await,
             None => {
-                let wanted = Wanted { only: Some(self.format), announced: None };
+                let wanted = Wanted::if_there(self.format);
                 let beneath = self.beneath(&walk, &url, self.paths_beneath_a_url);
-                locate::at_or_else(&walk, &url, wanted, beneath).await
+                further::at_or_else(&walk, &url, wanted, beneath).await
             }
         };
         walk.finish(match located {

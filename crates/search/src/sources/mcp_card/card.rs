@@ -1,5 +1,7 @@
 //! MCP server cards in the shape of each draft, `server.json`, and the registry's pages of it.
 
+use std::time::Duration;
+
 use agent_locus_core::{Agent, Problem, ProblemKind, Protocol};
 use serde_json::Value;
 use smol_str::SmolStr;
@@ -71,6 +73,11 @@ fn read(entry: &Value, base: Option<&Url>) -> Result<Inspection, &'static str> {
     agent.dialect = Some(dialect(card).into());
     agent.honored_selectors = signaling::honored_selectors(card);
     Ok(Inspection { agents: vec![agent], problems })
+}
+
+/// The `cache_ttl` of Serra's draft.
+pub(in crate::sources) fn lifetime(card: &Value) -> Option<Duration> {
+    field(card, "cacheTtl").as_u64().map(Duration::from_secs)
 }
 
 /// The tag for something that a server offers beside its tools.

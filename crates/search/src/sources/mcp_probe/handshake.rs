@@ -13,6 +13,7 @@ use smol_str::SmolStr;
 use url::Url;
 
 use super::rebuff::{Rebuff, not_mcp};
+use crate::sources::address::suggests_mcp;
 use crate::sources::distinct;
 use crate::sources::mcp_card::card::tag;
 use crate::walk::Walk;
@@ -52,7 +53,7 @@ impl Offer {
             None => return Ok(Vec::new()),
             Some(Ok(list)) => list,
             Some(Err(error)) => {
-                self.wants_auth = Some(Rebuff::of_list(&error).into_auth()?);
+                self.wants_auth = Some(Rebuff::of_list(&error).into_auth(true)?);
                 return Ok(Vec::new());
             }
         };
@@ -67,6 +68,8 @@ impl Offer {
 
 /// What is at `url` is no MCP server if the problem is `NotAnAgent`.
 pub(super) async fn shake_hands(walk: &Walk<'_>, url: &Url) -> Result<Offer, Problem> {
+    // A domain's endpoints are those that a record or a card lists as MCP.
+    let is_listed = walk.request.target.domain().is_some();
     let client = walk.client_for(url).await?;
     let mut config = StreamableHttpClientTransportConfig::with_uri(url.as_str());
     config.max_json_response_size = MAX_MESSAGE_BYTES;
@@ -83,7 +86,8 @@ pub(super) async fn shake_hands(walk: &Walk<'_>, url: &Url) -> Result<Offer, Pro
         // Dropping the session ends it in the background.
         Ok(session) => Box::pin(read_offer(session.peer())).await,
         Err(error) => {
-            let wants_auth = Some(Rebuff::at_start(&error).into_auth()?);
+            let wants_auth =
+                Some(Rebuff::at_start(&error).into_auth(is_listed || suggests_mcp(url))?);
             Ok(Offer { wants_auth, ..Offer::default() })
         }
     }

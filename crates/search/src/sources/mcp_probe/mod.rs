@@ -15,10 +15,11 @@ use url::Url;
 
 use self::handshake::{Offer, shake_hands};
 use self::known::Known;
+use super::address::is_a_leaf;
 use super::documents::content::Wanted;
 use super::documents::locate::{self, Located};
 use super::documents::{Format, target_url};
-use super::{distinct, mcp_card, nothing_to_say, wanted_items};
+use super::{distinct, nothing_to_say, wanted_items};
 use crate::Network;
 use crate::walk::{Walk, out_of_time};
 
@@ -100,22 +101,25 @@ impl Probe<'_> {
     /// Nothing is posted to a URL that serves a document, or is named like one.
     async fn bare_server(&self) -> Result<Answer, Problem> {
         let url = target_url(self.request)?;
-        if mcp_card::is_card_address(&url) || url.path().contains("/.well-known/") {
+        if is_a_leaf(&url) {
             return Ok(nothing_to_say());
         }
-        match locate::at(self.walk, &url, Wanted { only: Some(Format::Mcp), announced: None }).await
-        {
-            Located::Agents(_, freshness) | Located::Catalog(_, freshness) => {
+        // A server may answer a GET with any status, with a note on itself, or with a stream that
+        // never ends, which must leave time for the handshake.
+        let served = locate::at(self.walk, &url, Wanted::if_there(Format::Mcp));
+        match timeout(self.request.budget / 2, served).await {
+            Ok(Located::Agents(found, freshness))
+                if found.agents.iter().any(|agent| !agent.endpoints.is_empty()) =>
+            {
                 return Ok(Answer::absent(freshness.ttl));
             }
-            Located::Sibling(ttl) => return Ok(Answer::absent(ttl)),
-            // A server may answer a GET with any status, or with a stream that never ends.
-            Located::Failed(failure)
+            Ok(Located::Sibling(ttl)) => return Ok(Answer::absent(ttl)),
+            Ok(Located::Failed(failure))
                 if failure.status.is_none() && failure.problem.kind != ProblemKind::Timeout =>
             {
                 return Err(failure.problem);
             }
-            Located::Nothing(_) | Located::Other(_) | Located::Failed(_) => {}
+            _ => {}
         }
         let offer = match self.ask(&url).await {
             Err(problem) if problem.kind == ProblemKind::NotAnAgent => return Ok(nothing_to_say()),

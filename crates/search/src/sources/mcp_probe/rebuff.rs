@@ -7,7 +7,8 @@ use rmcp::transport::DynamicTransportError;
 use rmcp::transport::streamable_http_client::StreamableHttpError;
 use smol_str::SmolStr;
 
-use crate::fetch::explain;
+use crate::fetch::{Failure, explain};
+use crate::sources::address::has_word;
 use crate::sources::auth;
 
 pub(super) fn not_mcp() -> Problem {
@@ -16,8 +17,10 @@ pub(super) fn not_mcp() -> Problem {
 
 /// Why a request got no result.
 pub(super) enum Rebuff {
-    /// With the kind of authentication that is wanted.
-    Locked(SmolStr),
+    /// A 401, with its challenge.
+    Locked(String),
+    /// A 403, which many sites give to any POST.
+    Barred,
     Failed(Problem),
 }
 
@@ -52,8 +55,9 @@ impl Rebuff {
         };
         match error {
             StreamableHttpError::AuthRequired(required) => {
-                Self::locked(&required.www_authenticate_header)
+                Self::Locked(required.www_authenticate_header.clone())
             }
+            StreamableHttpError::InsufficientScope(_) => Self::Barred,
             StreamableHttpError::Client(error) => match error.status() {
                 Some(status) => Self::of_status(status),
                 None if error.is_decode() => Self::Failed(not_mcp()),
@@ -70,26 +74,31 @@ impl Rebuff {
         }
     }
 
-    fn locked(challenge: &str) -> Self {
-        let scheme = challenge.split_whitespace().next().unwrap_or("unknown");
-        let is_oauth = challenge.contains("resource_metadata");
-        Self::Locked(auth::kind(if is_oauth { "oauth2" } else { scheme }))
-    }
-
     fn of_status(status: StatusCode) -> Self {
         match status.as_u16() {
-            401 => Self::Locked("unknown".into()),
-            408 | 429 | 500 | 502.. => Self::Failed(Problem::new(
-                ProblemKind::Http,
-                format!("the server answered {status}"),
-            )),
+            401 => Self::Locked(String::new()),
+            403 => Self::Barred,
+            408 | 429 | 500 | 502.. => Self::Failed(Failure::status(status, "").problem),
             _ => Self::Failed(not_mcp()),
         }
     }
 
-    pub(super) fn into_auth(self) -> Result<SmolStr, Problem> {
+    /// The kind of authentication that an MCP server wants. `is_mcp` says whether anything else
+    /// shows that it is one: any site may answer 401.
+    pub(super) fn into_auth(self, is_mcp: bool) -> Result<SmolStr, Problem> {
         match self {
-            Self::Locked(kind) => Ok(kind),
+            Self::Locked(challenge) if challenge.contains("resource_metadata") => {
+                Ok("oauth2".into())
+            }
+            Self::Locked(challenge) if is_mcp || has_word(&challenge, "mcp") => {
+                Ok(auth::kind(challenge.split_whitespace().next().unwrap_or("unknown")))
+            }
+            Self::Locked(_) => {
+                let remark = ", so credentials are needed to tell what it is";
+                Err(Failure::status(StatusCode::UNAUTHORIZED, remark).problem)
+            }
+            Self::Barred if is_mcp => Err(Failure::status(StatusCode::FORBIDDEN, "").problem),
+            Self::Barred => Err(not_mcp()),
             Self::Failed(problem) => Err(problem),
         }
     }
