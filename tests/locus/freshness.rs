@@ -22,7 +22,7 @@ async fn every_input_limits_freshness_and_only_what_has_expired_is_asked_for() {
     world.lab.dns().set("billing.shop.test", [Record::svcb(record)]).unwrap();
     let brief = Response::json(json!({ "capabilities": ["invoice"] }))
         .cache_control("max-age=60")
-        .etag("\"1\"");
+        .etag("1");
     world.lab.web().serve("https://shop.test/brief.json", brief).unwrap();
     let (locus, wanted) = (world.locus(), invoicing().source("dns-aid"));
     locus.discover(&wanted).await.unwrap();

@@ -132,7 +132,7 @@ async fn an_outage_is_retried_with_backoff_and_the_skill_is_fresh_again_after_it
 #[tokio::test]
 async fn checks_are_conditional_also_after_a_restart() {
     let card = || Response::json(json!({ "name": "Concierge", "url": "https://shop.test/rpc" }));
-    for card in [card().etag("\"1\""), card().last_modified("Thu, 01 Jan 2026 00:00:00 GMT")] {
+    for card in [card().etag("1"), card().last_modified("Thu, 01 Jan 2026 00:00:00 GMT")] {
         let world = World::new().await;
         world.lab.publish_document("https://shop.test/.well-known/agent-card.json", card).unwrap();
         let locus = world.process();

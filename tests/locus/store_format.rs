@@ -141,7 +141,7 @@ async fn write_fixture() {
     lab.web().fail("https://agents.shop.test/cap/partial.json", HttpFault::Status(503)).unwrap();
     lab.web().serve("https://agents.shop.test/cap/tampered.json", Response::json("{}")).unwrap();
     lab.web()
-        .serve("https://shop.test/.well-known/agent-card.json", Response::json(CARD).etag("\"1\""))
+        .serve("https://shop.test/.well-known/agent-card.json", Response::json(CARD).etag("1"))
         .unwrap();
     lab.publish_aid(SHOP, "mcp", "https://shop.test/aid").unwrap();
 
