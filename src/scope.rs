@@ -20,7 +20,7 @@ use crate::search::{SearchSettings, Searcher};
 pub struct Scope {
     pub(crate) name: String,
     allowances: Vec<Allowance>,
-    agents: Vec<ConfiguredAgent>,
+    pub(crate) agents: Vec<ConfiguredAgent>,
     keyring: Keyring,
     /// Only the builder's own scope, and copies of it, may go without a name.
     pub(crate) may_be_unnamed: bool,

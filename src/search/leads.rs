@@ -12,13 +12,14 @@ const KEPT_FOR: Duration = Duration::from_secs(30 * 24 * 60 * 60);
 /// From a query that went to search, to the query that its owner answers.
 pub(super) struct Leads {
     known: papaya::HashMap<QueryKey, Query>,
-    shelf: Arc<dyn Shelf>,
+    /// Without one, leads end with the process.
+    shelf: Option<Arc<dyn Shelf>>,
     /// Stands for the registries, which are no part of the shelf's view.
     registries: Digest,
 }
 
 impl Leads {
-    pub(super) fn new(shelf: Arc<dyn Shelf>, registries: Digest) -> Self {
+    pub(super) fn new(shelf: Option<Arc<dyn Shelf>>, registries: Digest) -> Self {
         Self { known: papaya::HashMap::new(), shelf, registries }
     }
 
@@ -31,25 +32,31 @@ impl Leads {
         if let Some(lead) = self.with(key, Query::clone) {
             return Some(lead);
         }
-        let lead: Query = serde_json::from_slice(&self.shelf.get(&self.name(key)).await?).ok()?;
+        let shelved = self.shelf.as_ref()?.get(&self.name(key)).await?;
+        let lead: Query = serde_json::from_slice(&shelved).ok()?;
         // A URL that has lost its query string in the store could never be checked again.
         lead.target().url()?;
         self.remember(*key, lead.clone());
         Some(lead)
     }
 
-    pub(super) fn learn(&self, key: QueryKey, lead: Query) {
-        self.shelf.put(
-            &self.name(&key),
-            serde_json::to_vec(&lead).unwrap_or_default().into(),
-            KEPT_FOR,
-        );
+    pub(super) fn learn(&self, key: QueryKey, lead: Query, may_be_stored: bool) {
+        match serde_json::to_vec(&lead) {
+            Ok(bytes) if may_be_stored => self.shelve(&key, bytes, KEPT_FOR),
+            _ => self.forget(&key),
+        }
         self.remember(key, lead);
     }
 
     pub(super) fn forget(&self, key: &QueryKey) {
         self.known.pin().remove(key);
-        self.shelf.put(&self.name(key), Default::default(), Duration::ZERO);
+        self.shelve(key, Vec::new(), Duration::ZERO);
+    }
+
+    fn shelve(&self, key: &QueryKey, bytes: Vec<u8>, keep_for: Duration) {
+        if let Some(shelf) = &self.shelf {
+            shelf.put(&self.name(key), bytes.into(), keep_for);
+        }
     }
 
     fn remember(&self, key: QueryKey, lead: Query) {

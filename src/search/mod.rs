@@ -4,10 +4,13 @@ mod leads;
 mod settings;
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use agent_locus_cache::{Cache, Discovery, Skill, Tier};
-use agent_locus_core::{Problem, ProblemKind, Query, Target};
+use agent_locus_core::{Problem, ProblemKind, Query, SourceId, Target};
 use agent_locus_registry::{Finder, Hit, Hits};
+use agent_locus_search::support::CONFIGURED_SOURCE;
+use futures_util::future::join_all;
 use leads::Leads;
 pub(crate) use settings::SearchSettings;
 
@@ -17,6 +20,8 @@ use crate::{Error, Locus};
 const DEFAULT_HITS: usize = 20;
 /// A search never contacts its hits, and `resolve` only as many as this, one at a time.
 const HITS_CONFIRMED: usize = 5;
+/// A silent configured agent must leave the registries most of a search's time.
+const WAIT_FOR_CARDS: Duration = Duration::from_secs(2);
 
 /// One tenant's registries and index, and where its searches have led.
 pub(crate) struct Searcher {
@@ -28,7 +33,8 @@ pub(crate) struct Searcher {
 
 impl Locus {
     /// The 20 best agents for the query's text and filters, from the registries that the builder
-    /// named and from everything that is known here. It works offline, and contacts no hit.
+    /// named and from everything that is known here. It works offline, and contacts no hit but to
+    /// read the card of a configured agent.
     ///
     /// No hits means that there are none: if a registry failed, the result is [`Error::Inconclusive`].
     ///
@@ -52,13 +58,46 @@ impl Locus {
     /// [`search`](Self::search), for as many as `limit` hits.
     #[tracing::instrument(name = "search", skip_all, fields(%query))]
     pub async fn search_up_to(&self, query: &Query, limit: usize) -> Result<Hits, Error> {
-        let (cache, searcher) = (self.cache_for(query)?, &self.tenancy.searcher);
+        let (cache, searcher) = (self.cache_for(&self.for_owners(query))?, &self.tenancy.searcher);
+        let pace = Pace::of(query);
+        let configured = self.read_configured(query, &pace).await;
         searcher.inform(cache).await;
-        let hits = searcher.finder.search(&query.clone().at(Target::Anywhere), limit).await;
+        let mut hits = searcher.finder.search(&pace.apply(query.clone()), limit).await;
+        for unread in configured.into_iter().filter(|found| found.agents.is_empty()) {
+            hits.conclusive &= unread.conclusive;
+            hits.problems.extend(unread.problems);
+        }
         match hits.hits.is_empty() && !hits.conclusive {
             true => Err(Error::Inconclusive(unconfirmed(hits).into())),
             false => Ok(hits),
         }
+    }
+
+    /// Configured agents are never stored, so each process has to come to know them.
+    async fn read_configured(&self, query: &Query, pace: &Pace) -> Vec<Discovery> {
+        let wanted = query.wanted_sources();
+        if !wanted.is_empty() && !wanted.iter().any(is_configured) {
+            return Vec::new();
+        }
+        let wait = pace.time_left().map_or(WAIT_FOR_CARDS, |left| left / 2);
+        let agents = self.tenancy.scope.agents.iter();
+        let queries: Vec<_> =
+            agents.map(|it| Query::from(Target::from(it.id().clone())).deadline(wait)).collect();
+        let readings: Vec<_> = queries.iter().map(|it| self.tenancy.cache.discover(it)).collect();
+        join_all(readings).await
+    }
+
+    /// `query` without the sources that only name registries, which mean nothing to an owner.
+    fn for_owners(&self, query: &Query) -> Query {
+        let is_for_owners = |name: &&SourceId| {
+            !self.tenancy.searcher.finder.has_registry(name)
+                || self.tenancy.cache.sources().any(|source| source == *name)
+        };
+        let kept: Vec<_> = query.wanted_sources().iter().filter(is_for_owners).collect();
+        if kept.len() == query.wanted_sources().len() {
+            return query.clone();
+        }
+        with_sources(query, &kept).unwrap_or_else(|| query.clone())
     }
 
     /// The skill that an earlier search for `query` led to.
@@ -72,19 +111,23 @@ impl Locus {
 
     /// For a query that may go to search. The skill is its owner's, and is checked and corrected as any other.
     pub(crate) async fn resolve_by_search(&self, query: &Query) -> Result<Skill, Error> {
+        let for_owners = &self.for_owners(query);
         let (cache, leads, pace) =
-            (self.cache_for(query)?, &self.tenancy.searcher.leads, Pace::of(query));
+            (self.cache_for(for_owners)?, &self.tenancy.searcher.leads, Pace::of(query));
         let ask = async |wanted: &Query| {
             cache.resolve(&pace.apply(wanted.clone())).await.map_err(Error::unresolved)
         };
+        let mut failure = None;
         if let Some(lead) = leads.recall(query.key()).await {
             match ask(&lead).await {
                 Err(Error::NoMatch(_)) => leads.forget(query.key()),
-                result => return result,
+                // An owner that is down, or no longer approved, must not hide all the others.
+                Err(error) => failure = Some(error),
+                skill => return skill,
             }
         }
         if *query.target() != Target::Anywhere {
-            match ask(query).await {
+            match ask(for_owners).await {
                 Err(Error::NoMatch(_)) => {}
                 result => return result,
             }
@@ -94,14 +137,15 @@ impl Locus {
         let owners: Vec<_> = hits
             .hits
             .iter()
-            .map(|hit| (hit.agent.name.clone(), confirmation(query, hit)))
+            .map(|hit| (hit.agent.name.clone(), confirmation(for_owners, hit)))
             .collect();
         let mut outcome = unconfirmed(hits);
         for (name, owner) in owners {
             let Some(owner) = owner else { continue };
             match ask(&owner).await {
                 Ok(skill) => {
-                    leads.learn(*query.key(), owner.unmetered());
+                    let may_be_stored = !skill.agent().sources.iter().any(is_configured);
+                    leads.learn(*query.key(), owner.unmetered(), may_be_stored);
                     return Ok(skill);
                 }
                 Err(error) => {
@@ -114,7 +158,7 @@ impl Locus {
                 }
             }
         }
-        Err(Error::unresolved(outcome.into()))
+        Err(failure.unwrap_or_else(|| Error::unresolved(outcome.into())))
     }
 }
 
@@ -131,6 +175,18 @@ impl Searcher {
         });
         _ = informed.await;
     }
+}
+
+fn is_configured(source: &SourceId) -> bool {
+    source.as_str() == CONFIGURED_SOURCE
+}
+
+/// A query can only gain sources, except in its written form, which lacks a URL's query string.
+fn with_sources(query: &Query, sources: &[&SourceId]) -> Option<Query> {
+    let mut written = serde_json::to_value(query).ok()?;
+    written.as_object_mut()?.insert("sources".into(), serde_json::to_value(sources).ok()?);
+    let read: Query = serde_json::from_value(written).ok()?;
+    Some(read.at(query.target().clone()).with_metering(query.metering().clone()))
 }
 
 /// The query that asks a hit's owner for it. The caller's filters apply to what the owner says, not the registry.

@@ -81,7 +81,7 @@ impl SearchSettings {
             ListLocation::Url(url) => Allowance::origin_of(&url),
             ListLocation::File(_) => None,
         });
-        let policy = access.policy.clone();
+        let (policy, has_private) = (access.policy.clone(), access.keyring.has_private());
         let access = Access { operator_policy: policy.clone().widened(origins), ..access };
         let network = Network::with_access(transport, access, Arc::clone(&shelf));
 
@@ -101,6 +101,8 @@ impl SearchSettings {
             }
             finder = finder.governed_by(list.clone());
         }
+        // A lead does not say whether a credential fetched what it names, so any one might have.
+        let shelf = Some(shelf).filter(|_| !has_private);
         let leads = Leads::new(shelf, Digest::of(self.registries.iter().map(Registry::identity)));
         Searcher { finder: Arc::new(finder), leads, informing: Arc::default() }
     }

@@ -146,3 +146,43 @@ async fn a_client_certificate_and_a_private_ca_hold_for_their_prefix_alone() {
         assert_eq!(call.is_ok(), gets_in, "{path}");
     }
 }
+
+#[tokio::test]
+async fn a_client_that_is_held_sends_a_rotated_secret_at_once() {
+    let world = corp().await;
+    let file = world.folder.path().join("token");
+    let path = file.clone();
+    let minted =
+        Secret::callback("ann", move || std::future::ready(std::fs::read_to_string(&path)));
+    for secret in [Secret::file(&file), minted] {
+        let locus = holding(&world, Credential::bearer(secret)).build().unwrap();
+        let client = locus.http_client().await.unwrap();
+        for token in ["first", "second"] {
+            std::fs::write(&file, token).unwrap();
+            let reply = client.get(CARD).send().await.unwrap().text().await.unwrap();
+            assert!(reply.contains(&format!("Bearer {token}")), "{reply}");
+        }
+        std::fs::remove_file(&file).unwrap();
+        assert!(client.get(CARD).send().await.unwrap_err().is_connect());
+    }
+}
+
+#[tokio::test]
+async fn a_callback_that_has_to_wait_serves_the_requests_after_its_answer() {
+    let world = corp().await;
+    let (token, tokens) = tokio::sync::watch::channel("first");
+    let slow = Secret::callback("ann", move || {
+        let tokens = tokens.clone();
+        async move {
+            tokio::task::yield_now().await;
+            Ok::<_, ()>(tokens.borrow().to_string())
+        }
+    });
+    let locus = holding(&world, Credential::bearer(slow)).build().unwrap();
+    let client = locus.http_client().await.unwrap();
+    token.send("second").unwrap();
+    for expected in ["Bearer first", "Bearer second"] {
+        let reply = client.get(CARD).send().await.unwrap().text().await.unwrap();
+        assert!(reply.contains(expected), "{reply}");
+    }
+}

@@ -2,7 +2,8 @@
 
 use std::sync::Arc;
 
-use agent_locus::{Builder, Error, Hits, Outcome, ProblemKind, Query, Tier};
+use agent_locus::{Builder, ConfiguredAgent, Credential, Error, Hits};
+use agent_locus::{Outcome, ProblemKind, Query, Tier};
 use agent_locus_lab::registries::{Kind, Listing, Registry};
 use agent_locus_lab::{DnsAidAgent, OldEndpoint};
 
@@ -174,4 +175,73 @@ async fn an_allow_list_from_the_configuration_confines_every_tenant_and_stored_s
     }
     assert_eq!(world.packets(), 0);
     assert_eq!(locus.resolve(&invoicing().jurisdiction("eu")).await.unwrap().url(), OLD);
+}
+
+#[tokio::test]
+async fn a_registry_can_be_named_as_the_source() {
+    let world = World::with_shop().await;
+    let registry = directory(&world);
+    registry.publish(listing(SHOP)).unwrap();
+    let locus = with(&registry, world.builder()).build().unwrap();
+    let wanted = anyone_invoicing().source(registry.to_string().as_str());
+
+    assert_eq!(hit_names(&locus.search(&wanted).await.unwrap()), ["billing"]);
+    assert_eq!(locus.resolve(&wanted).await.unwrap().url(), OLD);
+    let unknown = locus.search(&anyone_invoicing().source("ard")).await;
+    assert!(matches!(unknown, Err(Error::UnknownSource { .. })));
+}
+
+#[tokio::test]
+async fn configured_agents_are_searched_from_the_start_and_need_no_approval() {
+    let world = World::new().await;
+    let list = world.folder.path().join("approved.csv");
+    std::fs::write(&list, "domain,status\nshop.test,approved\n").unwrap();
+    let card =
+        r#"{"name": "Ledger", "endpoint": "https://10.0.1.42/", "capabilities": ["invoice"]}"#;
+    let agent = ConfiguredAgent::inline("ledger", card).unwrap();
+    let locus = world.guarded().agent(agent).allow_list(list).build().unwrap();
+
+    assert_eq!(hit_names(&locus.search(&anyone_invoicing()).await.unwrap()), ["Ledger"]);
+    assert!(locus.search(&Query::anywhere().text("weather")).await.unwrap().hits.is_empty());
+    assert_eq!(locus.resolve(&anyone_invoicing()).await.unwrap().url(), "https://10.0.1.42/");
+    assert_eq!(world.packets(), 0);
+}
+
+#[tokio::test]
+async fn a_revoked_owner_gives_way_to_the_next_hit() {
+    let world = World::with_shop().await;
+    world.lab.publish("rival.test", billing()).unwrap();
+    let registry = directory(&world);
+    for domain in [SHOP, "rival.test"] {
+        registry.publish(listing(domain)).unwrap();
+    }
+    let list = world.folder.path().join("approved.csv");
+    let locus = with(&registry, world.builder()).allow_list(list.clone()).build().unwrap();
+    for domain in [SHOP, "rival.test"] {
+        std::fs::write(&list, format!("domain,status\n{domain},approved\n")).unwrap();
+        world.clock.advance(2 * MINUTE);
+        let skill = locus.resolve(&anyone_invoicing()).await.unwrap();
+        assert_eq!(skill.query().target().to_string(), domain);
+    }
+}
+
+#[tokio::test]
+async fn where_a_private_registry_led_is_stored_only_on_request() {
+    let token = Credential::bearer("token");
+    for (credential, is_stored) in [(token.clone(), false), (token.storable(), true)] {
+        let world = World::with_shop().await;
+        let registry = directory(&world);
+        registry.publish(listing(SHOP)).unwrap();
+        let prefix = || "https://directory.test".parse().unwrap();
+        let builder = || with(&registry, world.builder()).credential(prefix(), credential.clone());
+        let first = builder().store(world.store()).build().unwrap();
+        first.resolve(&anyone_invoicing()).await.unwrap();
+        first.shutdown().await.unwrap();
+
+        world.lab.reset_logs();
+        let second = builder().store(world.store()).build().unwrap();
+        second.resolve(&anyone_invoicing()).await.unwrap();
+        let requests = world.lab.web().requests();
+        assert_eq!(requests.iter().all(|it| it.host != "directory.test"), is_stored);
+    }
 }

@@ -1,22 +1,20 @@
 //! Requests to registries: guarded, bounded, and obedient to rate limits.
 
-use std::error::Error;
-use std::iter::successors;
 use std::sync::Arc;
 use std::time::Duration;
 
 use agent_locus_core::{Clock, Problem, ProblemKind, Timestamp};
-use agent_locus_search::{Network, read_body};
+use agent_locus_search::Network;
+use agent_locus_search::support::{explain, off_thread, read_body, retry_after};
 use bytes::Bytes;
 use hashlink::LruCache;
 use parking_lot::Mutex;
-use reqwest::header::{ACCEPT, CACHE_CONTROL, CONTENT_TYPE, RETRY_AFTER};
+use reqwest::header::{ACCEPT, CACHE_CONTROL, CONTENT_TYPE};
 use reqwest::{Response, StatusCode};
 use serde_json::Value;
 use url::{Origin, Url};
 
 use crate::json::{malformed, text};
-use crate::offload::offload;
 
 const REQUEST_TIMEOUT: Duration = Duration::from_secs(10);
 const MAX_PAGE_BYTES: usize = 8 << 20;
@@ -72,7 +70,7 @@ impl Client {
             serde_json::from_str(&encoding_rs::UTF_8.decode(&body).0)
                 .map_err(|error| malformed(format!("the reply is not JSON: {error}")))
         };
-        Ok(Reply { body: offload(parse).await?, may_be_stored })
+        Ok(Reply { body: off_thread(parse).await?, may_be_stored })
     }
 
     pub(crate) async fn bytes(
@@ -84,7 +82,7 @@ impl Client {
         self.check_pause(url)?;
         let client = match call.is_referred {
             true => self.network.published_client(url).await?,
-            false => self.network.http_client().await?.for_origin(url)?,
+            false => self.network.configured_client(url).await?,
         };
         let request = match call.body {
             Some(body) => client
@@ -94,7 +92,7 @@ impl Client {
             None => client.get(url.clone()),
         };
         let request = request.header(ACCEPT, "application/json, */*;q=0.5");
-        let mut response = request.timeout(REQUEST_TIMEOUT).send().await.map_err(explain)?;
+        let mut response = request.timeout(REQUEST_TIMEOUT).send().await.map_err(unanswered)?;
         if !response.status().is_success() {
             self.note_pause(url, &response);
             return Err(refusal(response).await);
@@ -119,12 +117,7 @@ impl Client {
 
     fn note_pause(&self, url: &Url, response: &Response) {
         let now = self.clock.now();
-        let stated = response.headers().get(RETRY_AFTER).and_then(|value| {
-            let value = value.to_str().ok()?.trim();
-            let until_date =
-                || Some(Timestamp::from(httpdate::parse_http_date(value).ok()?).since(now));
-            value.parse().ok().map(Duration::from_secs).or_else(until_date)
-        });
+        let stated = retry_after(response.headers(), now);
         let is_limited = response.status() == StatusCode::TOO_MANY_REQUESTS;
         if let Some(pause) = stated.or(is_limited.then_some(UNSTATED_PAUSE)) {
             self.paused_until.lock().insert(url.origin(), now + pause.min(MAX_PAUSE));
@@ -162,16 +155,11 @@ async fn refusal(mut response: Response) -> Failure {
     }
 }
 
-/// Only the root cause says what happened; the outer errors may quote a secret query string.
-fn explain(error: reqwest::Error) -> Problem {
-    if error.is_timeout() {
-        return Problem::new(ProblemKind::Timeout, "it did not answer in time");
+fn unanswered(error: reqwest::Error) -> Problem {
+    match error.is_timeout() {
+        true => Problem::new(ProblemKind::Timeout, "it did not answer in time"),
+        false => explain("it cannot be reached", &error.without_url()),
     }
-    let error: &(dyn Error + 'static) = &error.without_url();
-    let root = successors(Some(error), |&error| error.source()).last().unwrap_or(error);
-    let unreachable =
-        || Problem::new(ProblemKind::Unreachable, format!("it cannot be reached: {root}"));
-    root.downcast_ref().cloned().unwrap_or_else(unreachable)
 }
 
 impl From<Problem> for Failure {

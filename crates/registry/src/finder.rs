@@ -5,8 +5,10 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use agent_locus_core::store::Shelf;
-use agent_locus_core::{AddressPolicy, Agent, Clock, Digest, Problem, ProblemKind, Query, Target};
+use agent_locus_core::{AddressPolicy, Agent, Clock, Digest, Problem, ProblemKind, Query};
+use agent_locus_core::{SourceId, Target};
 use agent_locus_search::Network;
+use agent_locus_search::support::off_thread;
 use futures_util::future::{OptionFuture, join, join_all};
 use hashlink::LruCache;
 use parking_lot::Mutex;
@@ -15,8 +17,7 @@ use tokio::time::{Instant, timeout_at};
 use crate::client::Client;
 use crate::feeds::{self, Question};
 use crate::listed::Listed;
-use crate::offload::offload;
-use crate::rank::{Index, Origin, Pool, Sieve, is_wanted_source, rank};
+use crate::rank::{Index, Origin, Pool, Sieve, is_called, is_wanted_source, rank};
 use crate::slot::{Contribution, Slot};
 use crate::{AllowList, Hits, Registry};
 
@@ -67,15 +68,15 @@ impl Finder {
         }
     }
 
-    /// Drops every hit whose owner or protocol `allow_list` does not approve.
+    /// Drops every hit whose owner or protocol `allow_list` does not approve, but for configured agents.
     #[must_use]
     pub fn governed_by(self, allow_list: AllowList) -> Self {
         Self { allow_list: Some(allow_list), ..self }
     }
 
-    /// The registries that it searches.
-    pub fn registries(&self) -> impl ExactSizeIterator<Item = &Registry> {
-        self.registries.iter().map(|named| &named.registry)
+    /// Whether `source` is the kind or the whole name of one of its registries.
+    pub fn has_registry(&self, source: &SourceId) -> bool {
+        self.registries.iter().any(|named| is_called(&named.registry.id(), source))
     }
 
     /// Replaces the agents that are known here, each with the target that it was found at.
@@ -85,8 +86,8 @@ impl Finder {
     pub async fn set_known(&self, agents: Vec<(Target, Arc<Agent>)>) {
         let _turn = self.known_turn.lock().await;
         let before = self.known.lock().clone();
-        let listed = |(target, agent)| Listed { agent, owner: Some(target), has_owners_name: true };
-        match offload(move || before.updated(agents.into_iter().map(listed).collect())).await {
+        let listings = agents.into_iter().map(Listed::known);
+        match off_thread(move || before.updated(listings.collect())).await {
             Ok(index) => *self.known.lock() = index,
             Err(problem) => tracing::warn!(%problem, "known agents could not be indexed"),
         }
@@ -181,7 +182,7 @@ impl Finder {
 
 impl fmt::Debug for Finder {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let registries = Vec::from_iter(self.registries());
+        let registries = Vec::from_iter(self.registries.iter().map(|named| &named.registry));
         f.debug_struct("Finder").field("registries", &registries).finish_non_exhaustive()
     }
 }

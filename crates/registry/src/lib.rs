@@ -29,7 +29,6 @@ mod hit;
 mod json;
 mod list;
 mod listed;
-mod offload;
 mod rank;
 mod registry;
 mod slot;

@@ -5,6 +5,8 @@ use std::sync::Arc;
 use agent_locus_core::{Agent, AgentId, Protocol, Query, SourceId, Target, Trust};
 use serde::{Deserialize, Serialize};
 
+use crate::list::CachedNames;
+
 /// The protocol of a listing that does not state one.
 pub(crate) const UNSTATED_PROTOCOL: &str = "unknown";
 
@@ -14,6 +16,8 @@ pub(crate) struct Listed {
     pub(crate) owner: Option<Target>,
     /// Whether the owner calls the agent by the same name. Registries often have names of their own.
     pub(crate) has_owners_name: bool,
+    #[serde(skip)]
+    pub(crate) owner_names: CachedNames,
 }
 
 impl Listed {
@@ -23,7 +27,18 @@ impl Listed {
         agent.sources = vec![registry.clone()];
         agent.trust = Trust::default();
         agent.document = None;
-        Self { agent: Arc::new(agent), owner, has_owners_name: false }
+        Self {
+            agent: Arc::new(agent),
+            owner,
+            has_owners_name: false,
+            owner_names: CachedNames::default(),
+        }
+    }
+
+    /// An agent that was found at `target`.
+    pub(crate) fn known((target, agent): (Target, Arc<Agent>)) -> Self {
+        let owner_names = CachedNames::default();
+        Self { agent, owner: Some(target), has_owners_name: true, owner_names }
     }
 
     pub(crate) fn owner_query(&self) -> Option<Query> {

@@ -4,11 +4,11 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use agent_locus_core::{Clock, Problem, ProblemKind, Timestamp};
+use agent_locus_search::support::{internal, off_thread};
 use parking_lot::Mutex;
 use tokio::time::{Instant, timeout_at};
 
 use crate::feeds::{Feed, Haul, Remarks};
-use crate::offload::{internal, offload};
 use crate::rank::Index;
 
 const FIRST_BACKOFF: Duration = Duration::from_secs(2);
@@ -136,7 +136,7 @@ impl Slot {
     async fn index(&self, haul: Option<Haul>) -> Result<Option<Arc<Snapshot>>, Problem> {
         let Some(Haul { listings, remarks, checked }) = haul else { return Ok(None) };
         let before = self.state.lock().snapshot.as_ref().map(|it| it.index.clone());
-        let index = offload(move || before.unwrap_or_default().updated(listings)).await?;
+        let index = off_thread(move || before.unwrap_or_default().updated(listings)).await?;
         Ok(Some(Arc::new(Snapshot { index, remarks, checked })))
     }
 

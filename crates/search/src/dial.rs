@@ -18,7 +18,7 @@ use tower::{BoxError, service_fn};
 use url::{Origin, Url};
 
 use crate::Network;
-use crate::access::{Grant, Unlocked};
+use crate::access::Grant;
 use crate::fetch::client_builder;
 use crate::network::{Reach, Tenant};
 use crate::transport::internal;
@@ -67,11 +67,14 @@ impl Pools {
     /// A host may have moved to another address while its old server goes on answering.
     pub(crate) fn discard(&self, url: &Url) {
         let origin = url.origin();
-        let mut pools = self.0.lock();
-        let stale = pools.iter().map(|(pool, _)| pool).filter(|pool| pool.origin == origin);
-        for pool in stale.cloned().collect::<Vec<_>>() {
-            pools.remove(&pool);
-        }
+        discard_where(&mut self.0.lock(), |pool| pool.origin == origin);
+    }
+}
+
+fn discard_where(pools: &mut LruCache<Pool, Client>, is_stale: impl Fn(&Pool) -> bool) {
+    let stale = pools.iter().map(|(pool, _)| pool).filter(|pool| is_stale(pool));
+    for pool in stale.cloned().collect::<Vec<_>>() {
+        pools.remove(&pool);
     }
 }
 
@@ -80,7 +83,7 @@ impl Pools {
 /// Each URL is checked, and each connection goes to an address that was checked: while DNS is down,
 /// the last good one. A request that is refused fails as one that could not connect. After a
 /// rediscovery, the agent's origin gets new connections. Each request carries the credentials that
-/// cover its URL.
+/// cover its URL, as they are when it is begun.
 ///
 /// Only a 307 or 308 within the origin and its credentials is followed, since any other redirect can come after the
 /// server has acted.
@@ -88,7 +91,6 @@ impl Pools {
 pub struct HttpClient {
     network: Network,
     tls: Arc<ClientConfig>,
-    secrets: Arc<Unlocked>,
     /// Dials nothing, for the rare request that has no client of its own to fail with.
     closed: Client,
 }
@@ -97,8 +99,8 @@ impl HttpClient {
     pub(crate) async fn new(network: Network) -> Result<Self, Problem> {
         let tls = Arc::clone(network.tenant.transport.tls.config().await?);
         let closed = refusing(&tls, internal("no client could be built"))?;
-        let secrets = Arc::new(network.tenant.keyring.unlock_all().await);
-        Ok(Self { network, tls, secrets, closed })
+        network.tenant.keyring.prepare().await;
+        Ok(Self { network, tls, closed })
     }
 
     /// Begins a `GET`.
@@ -122,7 +124,7 @@ impl HttpClient {
     pub fn for_origin(&self, url: impl AsRef<str>) -> Result<Client, Problem> {
         let tenant = &self.network.tenant;
         let url = checked_url(tenant, Reach::Configured, &Endpoint::new(url.as_ref()))?;
-        let headers = self.secrets.headers(&tenant.keyring.grant(&url))?;
+        let headers = tenant.keyring.headers_at_once(&tenant.keyring.grant(&url))?;
         pooled_client(&self.network, Reach::Configured, &url, headers, &self.tls)
     }
 }
@@ -160,6 +162,10 @@ pub(crate) fn pooled_client(
         .pool_max_idle_per_host(MAX_IDLE_PER_ORIGIN)
         .build()
         .map_err(internal)?;
+    // Otherwise a secret that changes often would crowd out the other origins.
+    discard_where(&mut pools, |old| {
+        (&old.origin, old.reach, &old.grant) == (&pool.origin, pool.reach, &pool.grant)
+    });
     pools.insert(pool, client.clone());
     Ok(client)
 }

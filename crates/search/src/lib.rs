@@ -38,10 +38,19 @@ mod walk;
 
 pub use access::{Credential, Keyring, Prefix, Secret};
 pub use configured::{ConfiguredAgent, configured_source, vetted_source};
-pub use dial::{HttpClient, read_body};
+pub use dial::HttpClient;
 pub use dns::DnsServer;
 pub use inspect::inspect;
 pub use network::{Access, Network};
 pub use proxy::Proxy;
 pub use sources::{Inspection, default_sources};
 pub use transport::{NetworkSettings, SetupError, Transport};
+
+/// What the registry clients share with the sources. It is no part of the stable interface.
+#[doc(hidden)]
+pub mod support {
+    pub use crate::configured::CONFIGURED_SOURCE;
+    pub use crate::dial::read_body;
+    pub use crate::fetch::{explain, retry_after};
+    pub use crate::transport::{internal, off_thread};
+}

@@ -80,10 +80,13 @@ impl Network {
 
     /// A client for calling agents, which finds and checks addresses as
     /// [`checked_addrs`](Self::checked_addrs) does. All of one network's clients share their connections.
-    ///
-    /// It holds the secrets as they are now, so ask for one for each call.
     pub async fn http_client(&self) -> Result<HttpClient, Problem> {
         HttpClient::new(self.clone()).await
+    }
+
+    /// A client for `url` alone, which the operator has named. It adds the credentials for that URL.
+    pub async fn configured_client(&self, url: &Url) -> Result<reqwest::Client, Problem> {
+        self.client_for(Reach::Configured, url).await
     }
 
     /// A client for `url` alone, which someone other than the operator has named: it is under the

@@ -94,14 +94,14 @@ impl fmt::Debug for Transport {
     }
 }
 
-/// Runs `load`, which reads the system's files, where it holds up no async thread.
-pub(crate) async fn off_thread<T: Send + 'static>(
+/// Runs `load`, which reads files or computes at length, where it holds up no async thread.
+pub async fn off_thread<T: Send + 'static>(
     load: impl FnOnce() -> Result<T, Problem> + Send + 'static,
 ) -> Result<T, Problem> {
     tokio::task::spawn_blocking(load).await.map_err(internal)?
 }
 
 /// A fault that no publisher or setting should be able to cause.
-pub(crate) fn internal(cause: impl fmt::Display) -> Problem {
+pub fn internal(cause: impl fmt::Display) -> Problem {
     Problem::new(ProblemKind::Internal, cause.to_string())
 }

@@ -6,6 +6,7 @@ use std::time::Duration;
 use agent_locus_core::{Agent, Domain, Problem, ProblemKind, Protocol, SourceId, Target};
 use agent_locus_core::{async_trait, without_secrets};
 use serde_json::{Value, json};
+use smol_str::SmolStr;
 use url::Url;
 
 use super::Question;
@@ -136,15 +137,23 @@ fn read_row(registry: &SourceId, row: &Value) -> Result<Listed, Problem> {
     });
     agent.description = label(&row["description"]).or(agent.description);
     agent.version = label(&row["version"]).or(agent.version);
-    for (own, field) in [(&mut agent.capabilities, "capabilities"), (&mut agent.tags, "tags")] {
-        let more: Vec<_> = labels(&row[field]).into_iter().filter(|it| !own.contains(it)).collect();
-        own.extend(more);
-    }
+    add_new(&mut agent.capabilities, &row["capabilities"]);
+    add_new(&mut agent.tags, &row["tags"]);
+    // As when the same entry is read from its publisher's catalog.
+    add_new(&mut agent.tags, &row["representativeQueries"]);
     let owner = match text(&row["url"]) {
         Some(card) => Some(card.parse::<Target>().map_err(|error| malformed(error.to_string()))?),
         None => owner_of_endpoint(&agent).or_else(|| claimed_domain(identifier).map(Into::into)),
     };
     Ok(Listed::claim(registry, agent, owner))
+}
+
+fn add_new(own: &mut Vec<SmolStr>, more: &Value) {
+    for label in labels(more) {
+        if !own.contains(&label) {
+            own.push(label);
+        }
+    }
 }
 
 fn media_type(row: &Value) -> String {

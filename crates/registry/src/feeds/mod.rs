@@ -37,7 +37,7 @@ pub(crate) trait Feed: Send + Sync + 'static {
 
     /// What to tell a caller whose deadline came first.
     fn excuse_for_lateness(&self) -> &'static str {
-        "it did not answer in time"
+        "it did not answer in time; a longer deadline may help"
     }
 }
 

@@ -5,15 +5,14 @@ use std::ops::Range;
 use std::sync::Arc;
 use std::time::Duration;
 
-use agent_locus_core::{Clock, Digest, Problem, Source, Timestamp};
+use agent_locus_core::{Clock, Problem, Source, Timestamp};
 use agent_locus_search::Network;
+use agent_locus_search::support::internal;
 use parking_lot::Mutex;
 
 use super::governed::Governed;
 use super::{Approvals, FRESH_FOR, ListLocation};
-use crate::Registry;
 use crate::client::Client;
-use crate::offload::internal;
 
 const RETRY_AFTER: Duration = Duration::from_secs(2);
 
@@ -47,11 +46,6 @@ impl AllowList {
     /// `source`, asked only about approved targets and answering only with approved agents.
     pub fn govern(&self, source: Arc<dyn Source>) -> Arc<dyn Source> {
         Arc::new(Governed { list: self.clone(), source })
-    }
-
-    /// The list's part of a view: answers under different lists are kept apart.
-    pub fn identity(&self) -> Digest {
-        Registry::from(self.0.location.clone()).identity()
     }
 
     pub(crate) async fn approvals(&self, is_forced: bool) -> Result<Arc<Approvals>, Problem> {

@@ -2,15 +2,16 @@
 
 use std::collections::HashMap;
 
-use agent_locus_core::{Problem, Target};
+use agent_locus_core::Problem;
+use smol_str::SmolStr;
 
 use super::entry::{Entry, Subject};
-use super::formats;
+use super::{Names, formats};
 use crate::feeds::Remarks;
 
 pub(crate) struct Approvals {
-    /// Approved entries, by their [`Subject`] as it is displayed.
-    entries: HashMap<String, Vec<Entry>>,
+    /// Approved entries, by [`Subject::key`].
+    entries: HashMap<SmolStr, Vec<Entry>>,
     pub(super) remarks: Remarks,
 }
 
@@ -22,7 +23,7 @@ impl Approvals {
         for row in formats::rows(bytes)? {
             match Entry::read(&row) {
                 Ok(entry) if entry.is_approved => {
-                    entries.entry(entry.subject.to_string()).or_default().push(entry)
+                    entries.entry(entry.subject.key()).or_default().push(entry)
                 }
                 Ok(entry) => withheld.push(entry),
                 Err(problem) => {
@@ -40,7 +41,7 @@ impl Approvals {
         // Where two entries disagree, the one that withholds approval wins. It also leaves a key
         // behind, which keeps a wildcard from covering that name.
         for veto in withheld {
-            entries.entry(veto.subject.to_string()).or_default().retain(|entry| {
+            entries.entry(veto.subject.key()).or_default().retain(|entry| {
                 let is_other_version =
                     veto.card_version.is_some() && veto.card_version != entry.card_version;
                 let is_other_protocol = !veto.protocols.is_empty()
@@ -51,26 +52,19 @@ impl Approvals {
         }
         // A misspelt revocation must not fall under a wildcard either.
         for subject in unreadable {
-            entries.entry(subject.to_string()).or_default();
+            entries.entry(subject.key()).or_default();
         }
         Ok(Self { entries, remarks })
     }
 
-    /// The approved entries for `target`. The narrowest name on the list decides.
-    pub(crate) fn of(&self, target: &Target) -> &[Entry] {
-        let shown = target.to_string();
-        let host = match target {
-            Target::Url(_) => {
-                url::Url::parse(&shown).ok().and_then(|url| url.host_str().map(Into::into))
-            }
-            _ => None,
-        };
-        let host: &String = host.as_ref().unwrap_or(&shown);
-        let mut wildcards = host.match_indices('.').map(|(at, _)| format!("*{}", &host[at..]));
-        let exact = self.entries.get(&shown).or_else(|| self.entries.get(host));
-        exact
-            .or_else(|| wildcards.find_map(|key| self.entries.get(&key)))
-            .map_or(&[], Vec::as_slice)
+    /// The approved entries for a target. The narrowest name on the list decides.
+    pub(crate) fn of(&self, Names { exact, bare, host }: &Names) -> &[Entry] {
+        let listed = |name: &str| self.entries.get(name);
+        // A query string is no way round a revocation, and no way into an approval.
+        let revoked = || listed(bare.as_ref()?).filter(|entries| entries.is_empty());
+        let wildcard = || host.match_indices('.').find_map(|(at, _)| listed(&host[at..]));
+        let entries = listed(exact).or_else(revoked).or_else(|| listed(host)).or_else(wildcard);
+        entries.map_or(&[], Vec::as_slice)
     }
 
     pub(super) fn entries(&self) -> impl Iterator<Item = &Entry> {

@@ -1,12 +1,11 @@
 //! One entry of a governed list, and what it permits.
 
-use std::fmt;
-
 use agent_locus_core::{Agent, MinTrust, Problem, Protocol, SourceId, Target};
 use serde_json::Value;
 use smol_str::{SmolStr, ToSmolStr};
 
 use super::formats::Row;
+use super::names::exact_name;
 use crate::json::{label, malformed};
 use crate::listed::{Listed, UNSTATED_PROTOCOL};
 
@@ -50,16 +49,19 @@ impl Subject {
         let domain = one(row, "domain")?.ok_or_else(|| malformed("it has no domain"))?;
         let beneath = domain.strip_prefix("*.");
         let target = beneath.unwrap_or(&domain).parse::<Target>();
-        Ok(Self {
-            target: target.map_err(|error| malformed(error.to_string()))?,
-            is_wildcard: beneath.is_some(),
-        })
+        let target = target.map_err(|error| malformed(error.to_string()))?;
+        if beneath.is_some() && target.domain().is_none() {
+            return Err(malformed("a wildcard stands for whole domains, with no port or path"));
+        }
+        Ok(Self { target, is_wildcard: beneath.is_some() })
     }
-}
 
-impl fmt::Display for Subject {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{}{}", if self.is_wildcard { "*." } else { "" }, self.target)
+    /// A wildcard's is how the names beneath it end, dot included.
+    pub(super) fn key(&self) -> SmolStr {
+        match self.is_wildcard {
+            true => format_args!(".{}", self.target).to_smolstr(),
+            false => exact_name(&self.target),
+        }
     }
 }
 

@@ -4,11 +4,11 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use agent_locus_core::{SourceId, async_trait};
+use agent_locus_search::support::off_thread;
 
 use super::{FRESH_FOR, ListLocation};
 use crate::client::Client;
 use crate::feeds::{CutShort, Feed, Haul, Lifetime};
-use crate::offload::offload;
 
 pub(crate) struct ListFeed {
     pub(crate) location: ListLocation,
@@ -30,7 +30,7 @@ impl Feed for ListFeed {
             let listings = approvals.entries().flat_map(|entry| entry.listings(&id)).collect();
             Ok(Haul { listings, remarks: approvals.remarks, checked })
         };
-        Ok(offload(list).await?)
+        Ok(off_thread(list).await?)
     }
 
     fn lifetime(&self) -> Lifetime {

@@ -6,7 +6,7 @@ use agent_locus_core::{Agent, Answer, Finding, Freshness, Item, Listing, Problem
 use agent_locus_core::{Request, Source, SourceId, Stage, Target, async_trait};
 
 use super::entry::Entry;
-use super::{AllowList, Approvals, FRESH_FOR};
+use super::{AllowList, Approvals, FRESH_FOR, Names};
 
 pub(super) struct Governed {
     pub(super) list: AllowList,
@@ -21,7 +21,7 @@ impl Source for Governed {
             Ok(approvals) => approvals,
             Err(problem) => return Answer::failed(problem),
         };
-        let entries = approvals.of(&request.target);
+        let entries = approvals.of(&Names::of(&request.target));
         if entries.is_empty() {
             return refusal(&request.target, &approvals);
         }

@@ -7,13 +7,13 @@ use std::str::FromStr;
 use std::{fmt, io};
 
 use agent_locus_core::{Problem, ProblemKind, printable, without_secrets};
+use agent_locus_search::support::off_thread;
 use bytes::Bytes;
 use url::Url;
 
 use super::Approvals;
 use crate::InvalidRegistry;
 use crate::client::{Call, Client};
-use crate::offload::offload;
 use crate::registry::web_url;
 
 const MAX_BYTES: usize = 32 << 20;
@@ -30,10 +30,10 @@ pub enum ListLocation {
 impl ListLocation {
     pub(super) async fn read(&self, client: &Client) -> Result<Approvals, Problem> {
         let bytes = match self.clone() {
-            Self::File(path) => offload(move || read_file(&path)).await?,
+            Self::File(path) => off_thread(move || read_file(&path)).await?,
             Self::Url(url) => client.bytes(Call::get(&url), MAX_BYTES).await?.body,
         };
-        offload(move || Approvals::parse(&bytes)).await
+        off_thread(move || Approvals::parse(&bytes)).await
     }
 }
 

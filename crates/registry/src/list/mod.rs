@@ -7,6 +7,7 @@ mod feed;
 mod formats;
 mod governed;
 mod location;
+mod names;
 
 use std::time::Duration;
 
@@ -14,6 +15,7 @@ pub use allow_list::AllowList;
 pub(crate) use approvals::Approvals;
 pub(crate) use feed::ListFeed;
 pub use location::ListLocation;
+pub(crate) use names::{CachedNames, Names};
 
 /// How long a reading of the list stands, and so how long a revocation can take.
 const FRESH_FOR: Duration = Duration::from_secs(60);

@@ -4,13 +4,13 @@ use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 use std::sync::Arc;
 
 use agent_locus_core::Problem;
+use agent_locus_search::support::internal;
 use tantivy::directory::RamDirectory;
 use tantivy::tokenizer::TokenizerManager;
 use tantivy::{IndexSettings, ReloadPolicy, Searcher};
 
 use super::fields::{ANALYZER_NAME, FIELDS, document};
 use crate::listed::Listed;
-use crate::offload::internal;
 
 const LISTINGS_PER_SHARD: usize = 4096;
 /// It sizes the writer's first table of terms, and is no limit.

@@ -8,13 +8,13 @@ mod scorer;
 mod sieve;
 
 use agent_locus_core::Problem;
+use agent_locus_search::support::internal;
 pub(crate) use index::Index;
 use merge::Merger;
 use scorer::Scorer;
-pub(crate) use sieve::{Sieve, is_wanted_source};
+pub(crate) use sieve::{Sieve, is_called, is_wanted_source};
 
 use crate::Hit;
-use crate::offload::internal;
 
 /// The listings of one registry, or those known here.
 pub(crate) struct Pool {
@@ -46,7 +46,8 @@ pub(crate) fn rank(
     let mut merger = Merger::default();
     for pool in pools {
         // Spares make up for those that merge, or whose addresses are forbidden.
-        let best = scorer.best(pool, limit.saturating_mul(2), |listed| sieve.passes(listed));
+        let best =
+            scorer.best(pool, limit.saturating_mul(2), |listed| sieve.passes(listed, pool.origin));
         for (score, listed) in best.map_err(internal)? {
             if let Some(listed) = sieve.finish(listed, pool.origin, problems) {
                 merger.add(score, listed);

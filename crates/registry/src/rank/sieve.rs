@@ -1,9 +1,10 @@
 //! Which listings may be hits: the query's filters, the allow-list and the address policy.
 
-use std::borrow::Cow;
 use std::sync::Arc;
 
 use agent_locus_core::{AddressPolicy, Agent, Endpoint, Filter, Problem, Query, SourceId, Target};
+use agent_locus_search::support::CONFIGURED_SOURCE;
+use smol_str::SmolStr;
 
 use super::Origin;
 use crate::list::Approvals;
@@ -17,8 +18,15 @@ pub(crate) struct Sieve<'a> {
 
 impl Sieve<'_> {
     /// The cheap tests, which run while ranking.
-    pub(super) fn passes(&self, listed: &Listed) -> bool {
-        self.governed(listed).is_some_and(|agent| self.matches(&agent))
+    pub(super) fn passes(&self, listed: &Listed, origin: Origin) -> bool {
+        self.approval(listed, origin).is_some_and(|region| {
+            // Stamping copies the agent, so it is left until a filter could tell.
+            match region.zip(self.query.selectors().jurisdiction.as_ref()) {
+                Some((region, wanted)) if region != wanted => false,
+                Some(_) => self.matches(&stamped(&listed.agent, region)),
+                None => self.matches(&listed.agent),
+            }
+        })
     }
 
     /// The listing as it may be shown, without the addresses that the policy forbids.
@@ -28,7 +36,7 @@ impl Sieve<'_> {
         origin: Origin,
         problems: &mut Vec<Problem>,
     ) -> Option<Listed> {
-        let mut agent = self.governed(listed)?.into_owned();
+        let mut agent = stamped(&listed.agent, self.approval(listed, origin)?);
         if origin == Origin::Known {
             return Some(Listed { agent: Arc::new(agent), ..listed.clone() });
         }
@@ -45,19 +53,23 @@ impl Sieve<'_> {
         let owner_url = listed.owner.as_ref().and_then(Target::url);
         let is_reachable = owner_url.is_none_or(|url| permits(self.policy.check_url(&url)));
         let owner = listed.owner.clone().filter(|_| is_reachable);
-        self.matches(&agent).then(|| Listed { agent: Arc::new(agent), owner, ..*listed })
+        self.matches(&agent).then(|| Listed { agent: Arc::new(agent), owner, ..listed.clone() })
     }
 
+    /// `None` if it is not approved, and otherwise any jurisdiction that the list gives it.
+    ///
     /// Card versions and trust are left to the confirmation, since a listing proves neither.
-    fn governed<'l>(&self, listed: &'l Listed) -> Option<Cow<'l, Agent>> {
-        let Some(approvals) = self.approvals else { return Some(Cow::Borrowed(&listed.agent)) };
-        let entries = approvals.of(listed.owner.as_ref()?);
+    fn approval(&self, listed: &Listed, origin: Origin) -> Option<Option<&SmolStr>> {
+        let is_configured = || {
+            origin == Origin::Known
+                && listed.agent.sources.iter().any(|it| it.as_str() == CONFIGURED_SOURCE)
+        };
+        let Some(approvals) = self.approvals.filter(|_| !is_configured()) else {
+            return Some(None);
+        };
+        let entries = approvals.of(listed.owner_names.of(listed.owner.as_ref()?));
         let entry = entries.iter().find(|entry| entry.may_allow(&listed.agent.protocol))?;
-        let mut agent = Cow::Borrowed(&*listed.agent);
-        if entry.jurisdiction.is_some() {
-            agent.to_mut().jurisdiction.clone_from(&entry.jurisdiction);
-        }
-        Some(agent)
+        Some(entry.jurisdiction.as_ref())
     }
 
     fn matches(&self, agent: &Agent) -> bool {
@@ -76,8 +88,18 @@ impl Sieve<'_> {
     }
 }
 
-/// A registry is named in full, or by its kind.
+fn stamped(agent: &Agent, region: Option<&SmolStr>) -> Agent {
+    let mut agent = agent.clone();
+    agent.jurisdiction = region.cloned().or(agent.jurisdiction);
+    agent
+}
+
 pub(crate) fn is_wanted_source(query: &Query, source: &SourceId) -> bool {
-    let (wanted, kind) = (query.wanted_sources(), source.as_str().split('=').next());
-    wanted.is_empty() || wanted.iter().any(|it| it == source || Some(it.as_str()) == kind)
+    let wanted = query.wanted_sources();
+    wanted.is_empty() || wanted.iter().any(|name| is_called(source, name))
+}
+
+/// A registry is named in full, or by its kind.
+pub(crate) fn is_called(source: &SourceId, name: &SourceId) -> bool {
+    source == name || source.as_str().split('=').next() == Some(name.as_str())
 }

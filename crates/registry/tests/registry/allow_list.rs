@@ -57,6 +57,9 @@ async fn a_target_that_is_not_approved_costs_no_packet() {
         ("*.test,approved\nshop.test,revokd", "shop.test"),
         ("shop.test,approved,a2a,1.0.0\nshop.test,revoked", "shop.test"),
         ("https://shop.test/ours.json,approved", "https://shop.test/theirs.json"),
+        ("https://shop.test/card?team=ours,approved", "https://shop.test/card?team=theirs"),
+        ("https://shop.test/card,approved", "https://shop.test/card?team=theirs"),
+        ("shop.test,approved\nhttps://shop.test/old,revoked", "https://shop.test/old?again"),
     ] {
         assert!(is_refused(&look_up(&world, &*governed(&world, rows), target).await), "{rows}");
     }

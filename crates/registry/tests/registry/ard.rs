@@ -79,3 +79,13 @@ async fn what_is_no_agent_is_passed_over_and_an_ambiguous_entry_is_skipped() {
     let hits = world.finder([&registry]).search(&about("invoice"), 5).await;
     assert_eq!((names(&hits), kinds(&hits)), (vec!["billing"], vec![ProblemKind::Malformed]));
 }
+
+#[tokio::test]
+async fn representative_queries_are_ranked() {
+    let world = World::start().await;
+    let registry = world.registry(Kind::Ard, HOST, []);
+    registry.publish_raw(json!({"identifier": "a"}));
+    registry.publish_raw(json!({"identifier": "b", "representativeQueries": ["book a flight"]}));
+    let hits = world.finder([&registry]).search(&about("flights"), 5).await;
+    assert_eq!(names(&hits), ["b", "a"]);
+}

@@ -37,9 +37,9 @@ pub(super) enum Kind {
 
 #[derive(Clone)]
 pub(super) struct Header {
-    pub(super) name: HeaderName,
+    name: HeaderName,
     form: Form,
-    secret: Secret,
+    pub(super) secret: Secret,
 }
 
 #[derive(Clone, Debug)]
@@ -123,8 +123,7 @@ impl Credential {
 }
 
 impl Header {
-    pub(super) async fn value(&self) -> Result<HeaderValue, Problem> {
-        let secret = self.secret.reveal().await?;
+    pub(super) fn holding(&self, secret: String) -> Result<(HeaderName, HeaderValue), Problem> {
         let text = match &self.form {
             Form::Bare => secret,
             Form::Bearer => format!("Bearer {secret}"),
@@ -135,7 +134,7 @@ impl Header {
         let mut value = HeaderValue::try_from(text)
             .map_err(|_| unusable("it holds a character that a header cannot"))?;
         value.set_sensitive(true);
-        Ok(value)
+        Ok((self.name.clone(), value))
     }
 }
 

@@ -1,17 +1,16 @@
 //! One tenant's credentials.
 
-use std::collections::HashMap;
 use std::sync::Arc;
 
 use agent_locus_core::{Digest, Problem};
 use futures_util::future::join_all;
-use http::{HeaderMap, HeaderName, HeaderValue};
+use http::HeaderMap;
 use rustls::ClientConfig;
 use rustls::client::{Resumption, WebPkiServerVerifier};
 use rustls::sign::SingleCertAndKey;
 use url::Url;
 
-use super::credential::Kind;
+use super::credential::{Header, Kind};
 use super::{Credential, Prefix};
 use crate::fetch::provider;
 use crate::transport::internal;
@@ -27,9 +26,6 @@ pub struct Keyring(Vec<(Prefix, Credential)>);
 /// never share a connection.
 #[derive(Clone, Default, PartialEq, Eq, Hash)]
 pub(crate) struct Grant(Vec<usize>);
-
-/// Secrets as they were at one moment, by their places in a keyring.
-pub(crate) struct Unlocked(HashMap<usize, Result<(HeaderName, HeaderValue), Problem>>);
 
 impl Keyring {
     /// Uses `credential` for the URLs under `prefix`.
@@ -68,12 +64,28 @@ impl Keyring {
         self.presented(grant).any(|credential| !credential.is_storable)
     }
 
-    pub(crate) async fn headers(&self, grant: &Grant) -> Result<HeaderMap, Problem> {
-        self.unlock(grant).await.headers(grant)
+    /// Whether anything that is fetched with it may have to stay out of the store.
+    pub fn has_private(&self) -> bool {
+        self.is_private(&self.whole())
     }
 
-    pub(crate) async fn unlock_all(&self) -> Unlocked {
-        self.unlock(&Grant((0..self.0.len()).collect())).await
+    pub(crate) async fn headers(&self, grant: &Grant) -> Result<HeaderMap, Problem> {
+        let mut headers = HeaderMap::new();
+        for header in self.headers_within(grant) {
+            headers.extend([header.holding(header.secret.reveal().await?)?]);
+        }
+        Ok(headers)
+    }
+
+    pub(crate) fn headers_at_once(&self, grant: &Grant) -> Result<HeaderMap, Problem> {
+        let headers = self.headers_within(grant).into_iter();
+        headers.map(|header| header.holding(header.secret.reveal_at_once()?)).collect()
+    }
+
+    /// Readies every secret for [`headers_at_once`](Self::headers_at_once).
+    pub(crate) async fn prepare(&self) {
+        let headers = self.headers_within(&self.whole()).into_iter();
+        join_all(headers.map(|header| header.secret.prepare()).collect::<Vec<_>>()).await;
     }
 
     /// `common`, with the grant's client certificate and roots.
@@ -104,12 +116,16 @@ impl Keyring {
         Ok(config)
     }
 
-    async fn unlock(&self, grant: &Grant) -> Unlocked {
-        let headers = grant.0.iter().zip(self.within(grant)).filter_map(|(&place, credential)| {
-            let Kind::Header(header) = &credential.kind else { return None };
-            Some(async move { (place, header.value().await.map(|it| (header.name.clone(), it))) })
+    fn whole(&self) -> Grant {
+        Grant((0..self.0.len()).collect())
+    }
+
+    fn headers_within(&self, grant: &Grant) -> Vec<&Header> {
+        let headers = grant.0.iter().filter_map(|&place| match &self.0.get(place)?.1.kind {
+            Kind::Header(header) => Some(header),
+            _ => None,
         });
-        Unlocked(join_all(headers.collect::<Vec<_>>()).await.into_iter().collect())
+        headers.collect()
     }
 
     fn within(&self, grant: &Grant) -> impl Iterator<Item = &Credential> {
@@ -118,11 +134,5 @@ impl Keyring {
 
     fn presented(&self, grant: &Grant) -> impl Iterator<Item = &Credential> {
         self.within(grant).filter(|credential| !matches!(credential.kind, Kind::Authority(_)))
-    }
-}
-
-impl Unlocked {
-    pub(crate) fn headers(&self, grant: &Grant) -> Result<HeaderMap, Problem> {
-        grant.0.iter().filter_map(|place| self.0.get(place).cloned()).collect()
     }
 }

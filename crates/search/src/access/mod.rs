@@ -6,7 +6,7 @@ mod prefix;
 mod secret;
 
 pub use credential::Credential;
+pub(crate) use keyring::Grant;
 pub use keyring::Keyring;
-pub(crate) use keyring::{Grant, Unlocked};
 pub use prefix::Prefix;
 pub use secret::Secret;

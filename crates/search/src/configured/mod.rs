@@ -20,6 +20,9 @@ use crate::network::Reach;
 use crate::sources::json;
 use crate::walk::Walk;
 
+/// The name of the source that [`configured_source`] gives.
+pub const CONFIGURED_SOURCE: &str = "config";
+
 /// The source that answers for `agents`, each under its id and its target.
 pub fn configured_source(network: &Network, agents: Vec<ConfiguredAgent>) -> Arc<dyn Source> {
     Arc::new(Configured { network: network.clone(), agents })
@@ -33,7 +36,7 @@ struct Configured {
 #[async_trait]
 impl Source for Configured {
     fn id(&self) -> SourceId {
-        SourceId::new("config")
+        SourceId::new(CONFIGURED_SOURCE)
     }
 
     fn stage(&self) -> Stage {

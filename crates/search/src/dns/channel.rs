@@ -17,8 +17,9 @@ use tokio_rustls::client::TlsStream;
 use url::Url;
 
 use super::DnsServer;
+use crate::Proxy;
+use crate::dial::read_body;
 use crate::fetch::{Tls, client_builder, root_cause};
-use crate::{Proxy, read_body};
 
 const MAX_TLS_CONNECTIONS: usize = 16;
 const DNS_MESSAGE: &str = "application/dns-message";

@@ -81,7 +81,7 @@ impl Courtesy {
 }
 
 /// A date is measured against the server's own, in case its clock is wrong.
-fn retry_after(headers: &HeaderMap, now: Timestamp) -> Option<Duration> {
+pub fn retry_after(headers: &HeaderMap, now: Timestamp) -> Option<Duration> {
     let text = |name| headers.get(name)?.to_str().ok();
     let date = |name| httpdate::parse_http_date(text(name)?).ok();
     match text(RETRY_AFTER)?.parse() {

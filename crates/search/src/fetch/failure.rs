@@ -36,7 +36,7 @@ impl From<Problem> for Failure {
 }
 
 /// The outer errors say only that a request failed, and may quote a URL with its query string.
-pub(crate) fn explain(what_failed: &str, error: &(dyn Error + 'static)) -> Problem {
+pub fn explain(what_failed: &str, error: &(dyn Error + 'static)) -> Problem {
     let root = root_cause(error);
     root.downcast_ref()
         .cloned()

@@ -9,6 +9,7 @@ use std::ops::ControlFlow;
 use std::time::Duration;
 
 use agent_locus_core::{Digest, Problem, ProblemKind, Timestamp};
+use agent_locus_search::support::{internal, off_thread};
 use bytes::Bytes;
 use futures_util::future::join_all;
 use serde::{Deserialize, Serialize};
@@ -20,7 +21,6 @@ use super::row::{self, Change};
 use crate::feeds::{Context, Haul, Remarks};
 use crate::json::rows;
 use crate::listed::Listed;
-use crate::offload::{internal, offload};
 
 const CHANGES_PER_CHUNK: usize = 500;
 const MAX_SERVERS: usize = 200_000;
@@ -59,7 +59,7 @@ impl Log {
     pub(super) async fn fetch(context: &Context) -> Option<Self> {
         let bytes = context.shelf.get(&context.shelf_name).await?;
         let parse = move || serde_json::from_slice::<Head>(&bytes).map_err(internal);
-        let head = offload(parse).await.ok()?;
+        let head = off_thread(parse).await.ok()?;
         let names: Vec<_> = (0..head.sealed.len()).map(|at| chunk_name(context, at)).collect();
         let chunks = join_all(names.iter().map(|name| context.shelf.get(name))).await;
         Some(Self { head, chunks: chunks.into_iter().collect::<Option<_>>()? })

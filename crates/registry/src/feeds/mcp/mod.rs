@@ -8,6 +8,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use agent_locus_core::{Digest, Problem, ProblemKind, async_trait};
+use agent_locus_search::support::off_thread;
 use ledger::{Ledger, Log};
 use parking_lot::Mutex;
 use url::Url;
@@ -15,7 +16,6 @@ use url::Url;
 use super::{Context, CutShort, Feed, Haul, Lifetime};
 use crate::client::{Call, beneath};
 use crate::json::malformed;
-use crate::offload::offload;
 
 const LIFETIME: Lifetime =
     Lifetime { fresh: Duration::from_secs(3600), stale: Duration::from_secs(30 * 24 * 3600) };
@@ -74,7 +74,7 @@ impl Mirror {
         work: impl FnOnce(&mut Ledger) -> Result<T, Problem> + Send + 'static,
     ) -> Result<T, Problem> {
         let ledger = Arc::clone(&self.ledger);
-        offload(move || work(&mut ledger.lock())).await
+        off_thread(move || work(&mut ledger.lock())).await
     }
 }
 
