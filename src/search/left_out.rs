@@ -10,7 +10,7 @@ use agent_locus_search::{Access, Transport};
 
 use crate::{Builder, Error, Locus};
 
-pub(crate) type Searcher = ();
+pub(crate) struct Searcher;
 
 #[derive(Default)]
 pub(crate) struct SearchSettings {}
@@ -31,7 +31,8 @@ impl SearchSettings {
         _: Arc<dyn Shelf>,
         _: &Arc<dyn Clock>,
         _: &mut [Arc<dyn Source>],
-    ) {
+    ) -> Searcher {
+        Searcher
     }
 }
 
@@ -47,7 +48,7 @@ impl Builder {
 
 impl Locus {
     pub(crate) fn hot_by_lead(&self, _: &Query) -> Option<Skill> {
-        let () = self.tenancy.searcher;
+        let Searcher = &self.tenancy.searcher;
         None
     }
 

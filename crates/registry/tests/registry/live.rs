@@ -175,3 +175,17 @@ async fn what_a_credential_fetched_stays_off_the_shelf() {
         assert!(!world.shelf.0.lock().keys().any(|name| name.starts_with("registry/")));
     }
 }
+
+#[tokio::test]
+async fn a_no_store_answer_takes_an_earlier_one_off_the_shelf() {
+    let world = World::start().await;
+    let (url, registry) = ("https://r.test/search", "ard=https://r.test");
+    let listed = Response::json(json!({"results": [{"identifier": "gone"}]}));
+    let emptied = Response::json(json!({"results": []})).cache_control("no-store");
+    for (reply, expected) in [(listed, 1), (emptied, 0), (Response::new(503), 0)] {
+        world.lab.publish_host("r.test").unwrap();
+        world.lab.web().handle(url, move |_| reply.clone()).unwrap();
+        assert_eq!(world.finder([registry]).search(&about("any"), 5).await.hits.len(), expected);
+        world.pass(600);
+    }
+}
