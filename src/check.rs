@@ -5,12 +5,14 @@ use std::fmt;
 use std::sync::Arc;
 use std::time::Duration;
 
-use agent_locus_core::{Agent, Endpoint, Problem, Query, SourceId, Target, printable};
+use agent_locus_core::{Agent, Endpoint, Problem, ProblemKind, Query, SourceId, Target, printable};
 use futures_util::StreamExt as _;
 use futures_util::future::join_all;
 
 use crate::{Error, Locus};
 
+/// Under wildcard DNS these exist although nobody published them.
+const GUESSED_HOSTS: &str = "aiagents";
 const HOSTS_AT_ONCE: usize = 32;
 const VALUES_SHOWN: usize = 8;
 
@@ -64,18 +66,22 @@ impl fmt::Display for Disagreement {
 }
 
 impl Locus {
-    /// For publishers: asks every source about `target`, the opt-in ones too, past every cache.
+    /// For publishers: asks every source about `target`, past every cache. That includes the sitemap
+    /// and the MCP handshake.
     pub async fn check(&self, target: &Target) -> Result<Checkup, Error> {
         let fresh = Query::from(target.clone()).max_age(Duration::ZERO);
         let cache = self.cache_for(&fresh)?;
         // Asked one by one, so that no claim is merged into another or held back by it.
-        let queries: Vec<_> =
-            cache.sources().map(|source| fresh.clone().source(source.clone())).collect();
+        let asked = cache.sources().filter(|source| source.as_str() != GUESSED_HOSTS);
+        let queries: Vec<_> = asked.map(|source| fresh.clone().source(source.clone())).collect();
         let found = join_all(queries.iter().map(|query| cache.discover(query))).await;
 
         let by_source: Vec<_> = found.iter().map(|found| &found.agents[..]).collect();
         let (agents, disagreements) = (by_source.concat(), disagreements(&by_source));
         let mut problems: Vec<_> = found.into_iter().flat_map(|found| found.problems).collect();
+        if !agents.is_empty() && is_catch_all(&problems) {
+            problems.retain(|problem| problem.kind != ProblemKind::NotAnAgent);
+        }
         problems.extend(self.undiallable(&agents).await);
         Ok(Checkup { target: target.clone(), agents, problems, disagreements })
     }
@@ -97,6 +103,12 @@ impl Locus {
             futures_util::stream::iter(origins.into_values()).map(look_up).buffered(HOSTS_AT_ONCE);
         lookups.filter_map(std::future::ready).collect().await
     }
+}
+
+/// Whether the site answers every path with a page, which is no fault in what it does publish.
+fn is_catch_all(problems: &[Problem]) -> bool {
+    let foreign = problems.iter().filter(|problem| problem.kind == ProblemKind::NotAnAgent);
+    foreign.map(|problem| &problem.source).collect::<BTreeSet<_>>().len() >= 3
 }
 
 /// A name or an address identifies an agent only if no other agent of its source has it.

@@ -89,15 +89,10 @@ impl Locus {
 
     /// `query` without the sources that only name registries, which mean nothing to an owner.
     fn for_owners(&self, query: &Query) -> Query {
-        let is_for_owners = |name: &&SourceId| {
-            !self.tenancy.searcher.finder.has_registry(name)
-                || self.tenancy.cache.sources().any(|source| source == *name)
-        };
-        let kept: Vec<_> = query.wanted_sources().iter().filter(is_for_owners).collect();
-        if kept.len() == query.wanted_sources().len() {
-            return query.clone();
-        }
-        with_sources(query, &kept).unwrap_or_else(|| query.clone())
+        let (finder, cache) = (&self.tenancy.searcher.finder, &self.tenancy.cache);
+        query.clone().retain_sources(|name| {
+            !finder.has_registry(name) || cache.sources().any(|source| source == name)
+        })
     }
 
     /// The skill that an earlier search for `query` led to.
@@ -179,14 +174,6 @@ impl Searcher {
 
 fn is_configured(source: &SourceId) -> bool {
     source.as_str() == CONFIGURED_SOURCE
-}
-
-/// A query can only gain sources, except in its written form, which lacks a URL's query string.
-fn with_sources(query: &Query, sources: &[&SourceId]) -> Option<Query> {
-    let mut written = serde_json::to_value(query).ok()?;
-    written.as_object_mut()?.insert("sources".into(), serde_json::to_value(sources).ok()?);
-    let read: Query = serde_json::from_value(written).ok()?;
-    Some(read.at(query.target().clone()).with_metering(query.metering().clone()))
 }
 
 /// The query that asks a hit's owner for it. The caller's filters apply to what the owner says, not the registry.

@@ -80,3 +80,18 @@ async fn it_passes_the_cache_and_names_each_fault() {
         assert!(faults.contains(&fault), "{checkup:#?}");
     }
 }
+
+#[tokio::test]
+async fn a_page_where_a_card_belongs_is_a_fault_unless_every_path_has_one() {
+    let world = World::new().await;
+    world.lab.publish(SHOP, DnsAidAgent::new("concierge", "a2a")).unwrap();
+    let serve_page = |path| {
+        let page = Response::ok("text/html", "<html></html>");
+        world.lab.web().serve(&format!("https://shop.test/{path}"), page).unwrap();
+    };
+    serve_page(".well-known/agent-card.json");
+    assert!(!check(&world).await.is_clean());
+
+    [".well-known/agent", ".well-known/mcp.json", "openapi.json"].into_iter().for_each(serve_page);
+    assert!(check(&world).await.is_clean());
+}

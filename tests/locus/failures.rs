@@ -251,3 +251,14 @@ async fn an_answer_too_large_for_memory_is_kept_without_its_documents() {
     assert_eq!(locus.stats().warm_targets, 1);
     assert_eq!(locus.discover(&query(SHOP)).await.unwrap().tier, Tier::Warm);
 }
+
+#[tokio::test]
+async fn an_event_stream_at_a_card_path_is_not_read_to_its_end() {
+    let world = World::new().await;
+    world
+        .lab
+        .publish_document(CARD, Response::ok("text/event-stream", ": open\n\n").stalled())
+        .unwrap();
+    let found = no_match(world.locus().resolve(&query(SHOP).source("a2a")).await);
+    assert_eq!(problems(&found), [("a2a", ProblemKind::NotAnAgent)]);
+}

@@ -36,7 +36,8 @@ def queries_of(locus: Locus, servers: Servers, *options: str) -> list[tuple[int,
 
 def test_each_query_carries_its_own_hint_byte_for_byte(locus: Locus, servers: Servers) -> None:
     for case in (CASES["realm_only"], CASES["transport_a2a"]):
-        options = options_for(case["expect"])
+        # A catalog's pointer is no agent's record, so no hop should filter it by a hint.
+        options = [*options_for(case["expect"]), "--source", "dns-aid,aid,mcp-dns"]
         for record_type, hints in queries_of(locus, servers, "--send-hints", *options):
             assert hints == ([case["hex"]] if record_type in (TXT, SVCB, HTTPS) else [])
 

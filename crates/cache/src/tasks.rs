@@ -16,6 +16,9 @@ impl Tasks {
     pub(crate) fn spawn(&self, work: impl Future<Output = ()> + Send + 'static) {
         self.running.send_modify(|count| *count += 1);
         let running = Running(self.running.clone());
+        // Tasks are over-aligned, and glibc cannot reuse a freed one for the next. Large ones would
+        // leave a hole in the heap for every walk.
+        let work = Box::pin(work);
         tokio::spawn(async move {
             work.await;
             drop(running);

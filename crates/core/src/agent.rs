@@ -219,7 +219,7 @@ pub struct Document {
     /// Where it was asked for. A target's own query string is left out.
     pub url: String,
     /// The SHA-256 of its bytes.
-    #[serde(with = "hex")]
+    #[serde(with = "crate::hex_or_bytes")]
     pub sha256: [u8; 32],
     /// Its `ETag`, for conditional requests.
     #[serde(default)]

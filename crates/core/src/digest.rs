@@ -9,7 +9,7 @@ use sha2::{Digest as _, Sha256};
 ///
 /// Each part is framed by its length, so no choice of text makes two different lists collide.
 #[derive(Clone, Copy, Default, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
-pub struct Digest(#[serde(with = "hex")] [u8; Digest::LEN]);
+pub struct Digest(#[serde(with = "crate::hex_or_bytes")] [u8; Digest::LEN]);
 
 impl Digest {
     /// The size in bytes.

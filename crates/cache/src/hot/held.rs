@@ -19,8 +19,9 @@ pub(crate) struct HeldAgent {
 
 impl HeldAgent {
     pub(crate) fn new(mut agent: Agent) -> Arc<Self> {
-        let endpoints = std::mem::take(&mut agent.endpoints).into();
-        let packed = rmp_serde::to_vec(&agent).unwrap_or_default().into();
+        // Copied, not shrunk in place, which would leave a hole in the heap beside each skill.
+        let endpoints = std::mem::take(&mut agent.endpoints).as_slice().into();
+        let packed = rmp_serde::to_vec(&agent).unwrap_or_default().as_slice().into();
         Arc::new(Self {
             id: agent.id,
             endpoints,

@@ -43,7 +43,8 @@ pub(crate) struct Filters {
     #[arg(long)]
     policy_required: bool,
     /// Ask only these sources: config, dns-aid, aid, mcp-dns, aid-web, catalog, a2a, mcp-card,
-    /// openapi; or those that are not asked by default: aiagents, sitemap, mcp-probe
+    /// openapi; or those that are not asked by default: aiagents, sitemap, mcp-probe. In a
+    /// search, a registry's kind too
     #[arg(long, value_delimiter = ',')]
     source: Vec<String>,
 }

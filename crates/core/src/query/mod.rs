@@ -140,6 +140,14 @@ impl Query {
         self.select(|selection| insert(&mut selection.sources, source.into()))
     }
 
+    /// Drops the named sources that `is_kept` does not pick.
+    pub fn retain_sources(self, is_kept: impl Fn(&SourceId) -> bool) -> Self {
+        self.select(|selection| {
+            selection.sources =
+                selection.sources.iter().filter(|source| is_kept(source)).cloned().collect()
+        })
+    }
+
     /// Asks this source as well, although it is not asked by default.
     pub fn also(self, source: impl Into<SourceId>) -> Self {
         self.select(|selection| insert(&mut selection.extra_sources, source.into()))
@@ -241,6 +249,7 @@ impl Query {
 fn insert<T: Ord>(set: &mut Box<[T]>, item: T) {
     if let Err(place) = set.binary_search(&item) {
         let mut items = std::mem::take(set).into_vec();
+        items.reserve_exact(1);
         items.insert(place, item);
         *set = items.into();
     }

@@ -2,8 +2,10 @@
 
 use std::sync::Arc;
 
-use agent_locus_core::{Agent, Answer, Finding, Freshness, Item, Listing, Problem, ProblemKind};
-use agent_locus_core::{Request, Source, SourceId, Stage, Target, async_trait};
+use agent_locus_core::{
+    Agent, Answer, Finding, Freshness, Item, Layer, Listing, Problem, ProblemKind,
+};
+use agent_locus_core::{Request, Source, Target, async_trait};
 
 use super::entry::Entry;
 use super::{AllowList, Approvals, FRESH_FOR, Names};
@@ -14,8 +16,8 @@ pub(super) struct Governed {
 }
 
 #[async_trait]
-impl Source for Governed {
-    async fn look_up(&self, request: &Request) -> Answer {
+impl Layer for Governed {
+    async fn intercept(&self, request: &Request) -> Answer {
         let began = tokio::time::Instant::now();
         let approvals = match self.list.approvals(request.forced).await {
             Ok(approvals) => approvals,
@@ -35,40 +37,8 @@ impl Source for Governed {
         answer
     }
 
-    fn id(&self) -> SourceId {
-        self.source.id()
-    }
-
-    fn stage(&self) -> Stage {
-        self.source.stage()
-    }
-
-    fn handles(&self, target: &Target) -> bool {
-        self.source.handles(target)
-    }
-
-    fn is_asked_by_default(&self, target: &Target) -> bool {
-        self.source.is_asked_by_default(target)
-    }
-
-    fn owns(&self, target: &Target) -> bool {
-        self.source.owns(target)
-    }
-
-    fn describe(&self, target: &Target) -> String {
-        self.source.describe(target)
-    }
-
-    fn looks_up_names(&self) -> bool {
-        self.source.looks_up_names()
-    }
-
-    fn carries_hints(&self) -> bool {
-        self.source.carries_hints()
-    }
-
-    fn fallback_for(&self) -> Option<SourceId> {
-        self.source.fallback_for()
+    fn inner(&self) -> &dyn Source {
+        self.source.as_ref()
     }
 }
 

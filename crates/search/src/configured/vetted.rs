@@ -2,8 +2,8 @@
 
 use std::sync::Arc;
 
-use agent_locus_core::{Agent, Answer, Finding, Item, Problem, Protocol, Request};
-use agent_locus_core::{Source, SourceId, Stage, Target, async_trait};
+use agent_locus_core::{Agent, Answer, Finding, Item, Layer, Problem, Protocol, Request};
+use agent_locus_core::{Source, Stage, async_trait};
 use bytes::Bytes;
 use futures_util::{StreamExt, stream};
 use url::Url;
@@ -32,8 +32,8 @@ struct Vetted {
 }
 
 #[async_trait]
-impl Source for Vetted {
-    async fn look_up(&self, request: &Request) -> Answer {
+impl Layer for Vetted {
+    async fn intercept(&self, request: &Request) -> Answer {
         let walk = Walk::begin(&self.network, request);
         let mut answer = self.source.look_up(request).await;
         let vetting: Vec<_> = answer.items.iter_mut().map(|item| vet(&walk, item)).collect();
@@ -42,40 +42,8 @@ impl Source for Vetted {
         answer
     }
 
-    fn id(&self) -> SourceId {
-        self.source.id()
-    }
-
-    fn stage(&self) -> Stage {
-        self.source.stage()
-    }
-
-    fn handles(&self, target: &Target) -> bool {
-        self.source.handles(target)
-    }
-
-    fn is_asked_by_default(&self, target: &Target) -> bool {
-        self.source.is_asked_by_default(target)
-    }
-
-    fn owns(&self, target: &Target) -> bool {
-        self.source.owns(target)
-    }
-
-    fn describe(&self, target: &Target) -> String {
-        self.source.describe(target)
-    }
-
-    fn looks_up_names(&self) -> bool {
-        self.source.looks_up_names()
-    }
-
-    fn carries_hints(&self) -> bool {
-        self.source.carries_hints()
-    }
-
-    fn fallback_for(&self) -> Option<SourceId> {
-        self.source.fallback_for()
+    fn inner(&self) -> &dyn Source {
+        self.source.as_ref()
     }
 }
 

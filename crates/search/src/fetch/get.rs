@@ -148,9 +148,13 @@ impl Get<'_> {
             tenant.courtesy.hear(url, status, &headers, self.now);
             let is_short = response.content_length().is_some_and(|it| it <= MAX_SKIPPED_BODY_BYTES);
             let mut body = Bytes::new();
-            if status.is_success() {
+            // It would never end, and is no document. Without its body it reads as any other foreign page.
+            let is_stream = headers
+                .get(CONTENT_TYPE)
+                .is_some_and(|it| it.as_bytes().starts_with(b"text/event-stream"));
+            if status.is_success() && !is_stream {
                 body = body::read(&mut response, self.rules.max_bytes, self.bytes).await?;
-            } else if is_short {
+            } else if is_short && !is_stream {
                 // Reading an error page to its end leaves the connection fit for the next request.
                 while let Ok(Some(_)) = response.chunk().await {}
             }
