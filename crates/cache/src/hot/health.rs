@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use agent_locus_core::{AgentId, Outcome, Timestamp};
 use serde::{Deserialize, Serialize};
+use thin_vec::ThinVec;
 
 use super::Learned;
 use crate::persist::Plain;
@@ -99,7 +100,7 @@ pub(super) enum Effect {
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Assessment {
     pub(crate) standing: Standing,
-    pub(crate) endpoint: usize,
+    endpoint: u8,
     /// The failure that a rediscovery has to know of.
     pub(super) doubt: Serial,
     /// Whether the endpoint on offer is free of that doubt.
@@ -108,18 +109,26 @@ pub(crate) struct Assessment {
     pub(super) retry_at: Option<Timestamp>,
 }
 
+impl Assessment {
+    /// The place of the endpoint on offer among the skill's.
+    pub(crate) fn endpoint(&self) -> usize {
+        self.endpoint.into()
+    }
+}
+
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) struct Health {
     latest: Serial,
     /// When a walk last changed an agent. A skill that was stored under another value is checked before use.
     pub(crate) revision: Serial,
-    endpoints: Vec<EndpointHealth>,
+    endpoints: ThinVec<EndpointHealth>,
 }
 
 /// Keeps the later word on each endpoint.
 impl Plain for Health {
     fn joined_with(&self, stored: Self, now: Timestamp) -> Self {
-        let mut endpoints = [&self.endpoints[..], &stored.endpoints].concat();
+        let mut endpoints: ThinVec<_> =
+            self.endpoints.iter().cloned().chain(stored.endpoints).collect();
         endpoints.sort_by(|a, b| (a.agent, &a.url, b.counted).cmp(&(b.agent, &b.url, a.counted)));
         endpoints.dedup_by(|a, b| a.agent == b.agent && a.url == b.url);
         let mut joined = Self {
@@ -274,7 +283,13 @@ impl Health {
                 )
             }
         };
-        Assessment { standing, endpoint, doubt, is_fallback, retry_at }
+        Assessment {
+            standing,
+            endpoint: endpoint.try_into().unwrap_or_default(),
+            doubt,
+            is_fallback,
+            retry_at,
+        }
     }
 
     pub(crate) fn rewind(&mut self, by: Duration) {

@@ -121,7 +121,7 @@ impl Skill {
     /// Where to call: the publisher's best endpoint that was not set aside at the last check or report
     /// or, if all were, the one that failed longest ago.
     pub fn endpoint(&self) -> &Endpoint {
-        &self.snapshot.learned.agent.endpoints[self.snapshot.assessment.endpoint]
+        &self.snapshot.learned.agent.endpoints[self.snapshot.assessment.endpoint()]
     }
 
     /// The address of [`endpoint`](Self::endpoint).

@@ -13,7 +13,7 @@ use super::{Skill, Snapshot};
 use crate::Tier;
 
 /// A skill's query, and its share of the map, the agenda and its target's dossier.
-const BOOKKEEPING_BYTES: usize = 780;
+const BOOKKEEPING_BYTES: usize = 860;
 
 pub(crate) struct SkillTable {
     map: papaya::HashMap<QueryKey, Arc<Snapshot>, foldhash::fast::RandomState>,

@@ -25,10 +25,10 @@ impl SkillInfo {
         let assessment = health.assess(&stored.skill, now);
         Self {
             is_sound: assessment.standing == Standing::Healthy
-                && assessment.endpoint == 0
+                && assessment.endpoint() == 0
                 && stored.revision == Some(health.revision),
             standing: assessment.standing,
-            endpoint: assessment.endpoint,
+            endpoint: assessment.endpoint(),
             health: health
                 .of(&stored.skill)
                 .flatten()

@@ -9,6 +9,7 @@ use agent_locus_core::{Answer, Hint, Problem, ProblemKind, Query, Request, Sourc
 use futures_util::FutureExt as _;
 use futures_util::future::Shared;
 use smol_str::SmolStr;
+use thin_vec::ThinVec;
 use tokio::sync::{OwnedSemaphorePermit, oneshot};
 use tracing::Instrument as _;
 
@@ -46,11 +47,11 @@ impl Walk {
     }
 }
 
-/// The work in flight for one target.
+/// The work in flight for one target. There is seldom any, so its lists are one word each while empty.
 #[derive(Default)]
 pub(crate) struct Flights {
-    walks: Vec<Walk>,
-    pub(super) recalls: Vec<(Slot, Landing<Option<Problem>>)>,
+    walks: ThinVec<Walk>,
+    pub(super) recalls: ThinVec<(Slot, Landing<Option<Problem>>)>,
 }
 
 impl Flights {
