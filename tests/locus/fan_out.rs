@@ -103,3 +103,25 @@ async fn siblings_share_a_signature_and_are_told_their_number_and_deadline() {
         assert!((20_000..=30_000).contains(&hint.metering.deadline_ms.unwrap()));
     }
 }
+
+#[tokio::test]
+async fn an_origin_that_is_in_use_keeps_its_connection_however_many_others_are() {
+    let world = World::new().await;
+    let domains: Vec<_> = (0..60).map(|number| format!("d{number}.test")).collect();
+    domains.iter().for_each(|domain| world.lab.publish_host(domain).unwrap());
+    let (locus, replies) = (world.locus(), world.lab.web().hold_all());
+    let ask = |source: &'static str| {
+        locus.fan_out(domains.iter().map(|domain| query(domain).source(source))).count()
+    };
+
+    let second_source = async {
+        replies.reached_by(120).await;
+        let release = async {
+            replies.reached_by(120 + 60).await;
+            replies.release();
+        };
+        tokio::join!(ask("aid-web"), release)
+    };
+    tokio::join!(ask("a2a"), second_source);
+    assert_eq!(world.lab.web().connection_count(), 60);
+}

@@ -19,7 +19,7 @@ use crate::access::Grant;
 use crate::quota::{Permit, Share};
 use crate::transport::internal;
 
-const MAX_RECENT_ORIGINS: usize = 32;
+const MAX_IDLE_ORIGINS: usize = 32;
 const IDLE_TIMEOUT: Duration = Duration::from_secs(30);
 
 /// The addresses are part of it, so a client can only ever dial ones that were checked, and a host
@@ -33,11 +33,12 @@ pub(super) struct Route {
     pub(super) grant: Grant,
 }
 
+/// Every origin that a request is using or waiting for, and the latest few that none is.
 pub(crate) struct Origins(Mutex<LruCache<Route, Arc<Origin>>>);
 
 impl Default for Origins {
     fn default() -> Self {
-        Self(Mutex::new(LruCache::new(MAX_RECENT_ORIGINS)))
+        Self(Mutex::new(LruCache::new_unbounded()))
     }
 }
 
@@ -54,6 +55,10 @@ impl Origins {
         }
         let origin = Arc::new(Origin::new(route, builder()?)?);
         origins.insert(route.clone(), origin.clone());
+        // One that is in use stays, or a target's next source would dial it a second time.
+        let idle = origins.iter().rev().filter(|(_, origin)| Arc::strong_count(origin) == 1);
+        let surplus: Vec<_> = idle.skip(MAX_IDLE_ORIGINS).map(|(route, _)| route.clone()).collect();
+        surplus.iter().for_each(|route| _ = origins.remove(route));
         Ok(origin)
     }
 
