@@ -59,7 +59,8 @@ impl<'a> Selection<'a> {
             let why = format!(
                 "min-trust {wanted} matches nothing: this version verifies neither signatures nor DNSSEC"
             );
-            selection.problems.push(Problem::new(ProblemKind::Unverified, why));
+            // First, since it is the reason, whatever else has gone wrong.
+            selection.problems.insert(0, Problem::new(ProblemKind::Unverified, why));
         }
         selection
     }
