@@ -271,30 +271,18 @@ impl From<Query> for Selection {
 
 impl From<Target> for Query {
     fn from(target: Target) -> Self {
-        let (
-            selectors,
-            name,
-            binding,
-            capabilities,
-            sources,
-            extra_sources,
-            intent,
-            auth,
-            text,
-            or_anywhere,
-        ) = Default::default();
         Selection {
             target,
-            selectors,
-            name,
-            binding,
-            capabilities,
-            sources,
-            extra_sources,
-            intent,
-            auth,
-            text,
-            or_anywhere,
+            selectors: Selectors::default(),
+            name: None,
+            binding: None,
+            capabilities: Box::default(),
+            sources: Box::default(),
+            extra_sources: Box::default(),
+            intent: None,
+            auth: None,
+            text: None,
+            or_anywhere: false,
         }
         .into()
     }
