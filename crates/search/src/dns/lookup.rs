@@ -77,9 +77,6 @@ impl Records<SVCB> {
         additionals: &[Record],
         domain: &str,
     ) -> Vec<(String, Records<IpAddr>)> {
-        let is_within = |name: &str| {
-            name.strip_suffix(domain).is_some_and(|rest| rest.is_empty() || rest.ends_with('.'))
-        };
         let addresses_of = |host: String| {
             let own = additionals.iter().filter(|record| spelling(&record.name) == host);
             let (mut data, ttls): (Vec<_>, Vec<_>) =
@@ -90,7 +87,8 @@ impl Records<SVCB> {
             Some((host.clone(), Records { owner: host, data, ttl: ttls.into_iter().min()? }))
         };
         let targets = self.data.iter().take(MAX_TARGETS).map(|binding| self.target_of(binding));
-        let trusted = targets.filter(|host| is_within(&self.owner) && is_within(host));
+        let trusted =
+            targets.filter(|host| is_in_domain(&self.owner, domain) && is_in_domain(host, domain));
         trusted.filter_map(addresses_of).collect()
     }
 }
@@ -115,6 +113,11 @@ impl From<TXT> for Txt {
 /// `name` in lower case, without its final dot.
 pub(crate) fn spelling(name: &Name) -> String {
     name.to_lowercase().to_ascii().trim_end_matches('.').to_owned()
+}
+
+/// Whether `name` is `domain` or beneath it.
+pub(crate) fn is_in_domain(name: &str, domain: &str) -> bool {
+    name.strip_suffix(domain).is_some_and(|labels| labels.is_empty() || labels.ends_with('.'))
 }
 
 /// The fully qualified name, or `None` if it is too long to exist.

@@ -17,7 +17,7 @@ mod system;
 
 pub(crate) use addresses::Addresses;
 pub(crate) use hint::WireHint;
-pub(crate) use lookup::{Lookup, Records, Txt, spelling};
+pub(crate) use lookup::{Lookup, Records, Txt, is_in_domain, spelling};
 pub(crate) use resolver::{Reply, Resolver};
 pub use server::DnsServer;
 pub(crate) use servers::Servers;

@@ -2,6 +2,8 @@
 
 use url::Url;
 
+use crate::dns::is_in_domain;
+
 /// `address` as a URL. One with a broken scheme or host is not mistaken for a relative path.
 pub(super) fn resolved(address: &str, base: Option<&Url>) -> Option<Url> {
     let has_scheme =
@@ -17,8 +19,7 @@ pub(super) fn names_a_document(url: &Url) -> bool {
 
 /// Whether the host of `url` is `domain` or beneath it.
 pub(super) fn is_within(url: &Url, domain: &str) -> bool {
-    let labels = url.host_str().and_then(|host| host.strip_suffix(domain));
-    labels.is_some_and(|labels| labels.is_empty() || labels.ends_with('.'))
+    url.host_str().is_some_and(|host| is_in_domain(host, domain))
 }
 
 /// Whether `url` is the place of one document, so that nothing is beneath it or takes a POST.
