@@ -101,6 +101,12 @@ impl<'a> Walk<'a> {
         self.tenant.transport.tls.preload();
     }
 
+    /// Each TXT record at `name` as one text, and how long that holds.
+    pub(crate) async fn joined_txt(&self, name: &str) -> Result<(Vec<Vec<u8>>, Duration), Problem> {
+        let (records, ttl) = self.txt(name).await?.into_parts();
+        Ok((records.iter().map(Txt::joined).collect(), ttl))
+    }
+
     /// The TXT records at `name`.
     pub(crate) async fn txt(&self, name: &str) -> Result<Lookup<Txt>, Problem> {
         let reply = self.ask(name, RecordType::TXT).await?;

@@ -12,7 +12,6 @@ pub(super) use web::AidWeb;
 
 use super::nothing_to_say;
 use crate::Network;
-use crate::dns::Txt;
 use crate::walk::Walk;
 
 const ID: SourceId = SourceId::new("aid");
@@ -47,11 +46,10 @@ impl Source for Aid {
 
 async fn read(walk: &Walk<'_>, domain: &Domain) -> Answer {
     let name = format!("_agent.{domain}");
-    let (records, ttl) = match walk.txt(&name).await {
-        Ok(lookup) => lookup.into_parts(),
+    let (texts, ttl) = match walk.joined_txt(&name).await {
+        Ok(found) => found,
         Err(problem) => return Answer::failed(problem.about("ERR_DNS_LOOKUP_FAILED")),
     };
-    let texts: Vec<_> = records.iter().map(Txt::joined).collect();
     match select(&texts, walk.request.now) {
         None => Answer::absent(ttl),
         // The listing stands, so that the fallback is not asked in place of a broken record.

@@ -10,7 +10,6 @@ use url::Url;
 use super::documents::named;
 use super::nothing_to_say;
 use crate::Network;
-use crate::dns::Txt;
 use crate::walk::Walk;
 
 pub(super) struct McpDns(pub(super) Network);
@@ -43,11 +42,10 @@ impl Source for McpDns {
 
 async fn read(walk: &Walk<'_>, domain: &Domain) -> Answer {
     let name = format!("_mcp.{domain}");
-    let (records, ttl) = match walk.txt(&name).await {
-        Ok(lookup) => lookup.into_parts(),
+    let (texts, ttl) = match walk.joined_txt(&name).await {
+        Ok(found) => found,
         Err(problem) => return Answer::failed(problem),
     };
-    let texts: Vec<_> = records.iter().map(Txt::joined).collect();
     let servers = records::read(&texts, Some(domain.as_str()));
     let listing =
         if servers.agents.is_empty() { Listing::Absent(ttl) } else { Listing::Complete(ttl) };
