@@ -10,7 +10,7 @@ use agent_locus_core::store::Store;
 use agent_locus_core::{Allowance, Clock, Source, SystemClock};
 pub use agent_locus_search::DnsServer;
 use agent_locus_search::{
-    ConfiguredAgent, Credential, NetworkSettings, Prefix, Proxy, SetupError, Transport,
+    AidPolicy, ConfiguredAgent, Credential, NetworkSettings, Prefix, Proxy, SetupError, Transport,
 };
 
 use crate::scope::{Memory, Process, Scope};
@@ -137,6 +137,38 @@ impl Builder {
         self
     }
 
+    /// Validates every DNS answer, and refuses bogus ones. Otherwise only a query whose
+    /// [`min_trust`](crate::Query::min_trust) asks for DNSSEC is validated.
+    pub fn dnssec(mut self, validates: bool) -> Self {
+        self.network.trust.validates_dnssec = validates;
+        self
+    }
+
+    /// Validates DNSSEC from the DNSKEY or DS records in `zone_file`, in place of the root's keys.
+    pub fn trust_anchor(mut self, zone_file: impl Into<Vec<u8>>) -> Self {
+        self.network.trust.trust_anchors.push(zone_file.into());
+        self
+    }
+
+    /// Takes the resolver's AD bit in place of validating DNSSEC here. Whoever can forge that
+    /// resolver's replies can forge the bit, so it should be on this host, or asked over TLS.
+    pub fn trust_resolver(mut self, trusts: bool) -> Self {
+        self.network.trust.trusts_resolver = trusts;
+        self
+    }
+
+    /// Sets what is demanded of AID records.
+    pub fn aid_policy(mut self, policy: AidPolicy) -> Self {
+        self.network.trust.aid = policy;
+        self
+    }
+
+    /// Trusts the keys in `jwks` to sign any A2A card, as well as a publisher's own.
+    pub fn card_keys(mut self, jwks: impl Into<Vec<u8>>) -> Self {
+        self.network.trust.card_keys.push(jwks.into());
+        self
+    }
+
     /// Dials `port` wherever a URL means 443, so that tests need no root to run a server.
     pub fn https_port(mut self, port: u16) -> Self {
         self.network.https_port = Some(port);
@@ -208,8 +240,7 @@ impl Builder {
                 store,
                 walk_budget: self.walk_budget,
             }),
-            transport: Transport::new(self.network.clone())
-                .map_err(|error| Error::setting("root certificates", error))?,
+            transport: Transport::new(self.network.clone())?,
             network: self.network,
             sources: self.sources,
             has_default_sources: self.has_default_sources,

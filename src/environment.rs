@@ -23,7 +23,12 @@ const VARIABLES: &[(&str, Apply)] = &[
         Ok(list::<DnsServer>(value)?.into_iter().fold(builder, Builder::dns))
     }),
     ("LOCUS_CA_FILE", |builder, file| Ok(builder.root_certificates(std::fs::read(file)?))),
+    ("LOCUS_TRUST_ANCHOR", |builder, file| Ok(builder.trust_anchor(std::fs::read(file)?))),
+    ("LOCUS_CARD_KEYS", |builder, file| Ok(builder.card_keys(std::fs::read(file)?))),
     ("LOCUS_CONFIG", |builder, file| Ok(builder.config_file(file)?)),
+    ("LOCUS_DNSSEC", |builder, value| Ok(builder.dnssec(switch(value)?))),
+    ("LOCUS_TRUST_RESOLVER", |builder, value| Ok(builder.trust_resolver(switch(value)?))),
+    ("LOCUS_AID_POLICY", |builder, value| Ok(builder.aid_policy(text(value)?.parse()?))),
     ("LOCUS_PROXY", |builder, url| Ok(builder.proxy(text(url)?.parse()?))),
     ("LOCUS_REGISTRY", |builder, value| {
         let add = |builder: Builder, registry| builder.registry_written(registry, "".as_ref());
@@ -58,6 +63,8 @@ impl Builder {
     /// | `LOCUS_SCOPE` | [`scope`](Self::scope) |
     /// | `LOCUS_ALLOW`, `LOCUS_DNS` | [`allow`](Self::allow), [`dns`](Self::dns), for each item between commas or spaces |
     /// | `LOCUS_CA_FILE` | [`root_certificates`](Self::root_certificates) |
+    /// | `LOCUS_DNSSEC`, `LOCUS_TRUST_ANCHOR`, `LOCUS_TRUST_RESOLVER` | [`dnssec`](Self::dnssec), [`trust_anchor`](Self::trust_anchor), [`trust_resolver`](Self::trust_resolver) |
+    /// | `LOCUS_AID_POLICY`, `LOCUS_CARD_KEYS` | [`aid_policy`](Self::aid_policy), [`card_keys`](Self::card_keys) |
     /// | `LOCUS_CONFIG` | [`config_file`](Self::config_file) |
     /// | `LOCUS_PROXY` | [`proxy`](Self::proxy) |
     /// | `LOCUS_REGISTRY`, `LOCUS_ALLOW_LIST` | [`registry`](Self::registry), for each item between spaces; [`allow_list`](Self::allow_list) |

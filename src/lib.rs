@@ -53,13 +53,13 @@ pub use agent_locus_cache::{
 pub use agent_locus_core::{
     Agent, AgentId, Allowance, Binding, Clock, Delivery, Digest, Document, Domain, Endpoint,
     Failure, Filter, InvalidAllowance, InvalidTarget, ManualClock, MinTrust, Outcome, Problem,
-    ProblemKind, Protocol, Query, SourceId, SystemClock, Target, TargetUrl, Timestamp, Trust,
-    printable,
+    ProblemKind, Protocol, Query, SignatureStatus, SourceId, SystemClock, Target, TargetUrl,
+    Timestamp, Trust, printable,
 };
 #[cfg(feature = "search")]
 pub use agent_locus_registry::{Hit, Hits, InvalidRegistry, ListLocation, Registry};
+pub use agent_locus_search::{AidPolicy, Inspection, inspect};
 pub use agent_locus_search::{ConfiguredAgent, Credential, Prefix, Proxy, Secret, SetupError};
-pub use agent_locus_search::{Inspection, inspect};
 pub use builder::{Builder, DnsServer};
 pub use check::{Checkup, Disagreement};
 pub use error::Error;
@@ -79,7 +79,7 @@ pub mod hint {
 /// For a way of finding agents of your own: implement [`Source`](source::Source) and pass it to [`Builder::source`].
 pub mod source {
     pub use agent_locus_core::{
-        Answer, Finding, Freshness, Item, Listing, Request, Source, Stage, async_trait,
+        Answer, Finding, Freshness, Identity, Item, Listing, Request, Source, Stage, async_trait,
     };
 }
 

@@ -177,7 +177,8 @@ impl Process {
     /// Only settings that differ from the defaults go in, so a setting or a built-in source that a
     /// later version adds leaves stored skills in their views.
     pub(crate) fn view_of(&self, scope: &Scope) -> View {
-        let NetworkSettings { dns_servers, root_certificates, https_port, proxy } = &self.network;
+        let NetworkSettings { dns_servers, root_certificates, https_port, proxy, trust } =
+            &self.network;
         let (policy, mut settings) = (scope.policy(), Vec::new());
         let mut add =
             |name: &str, value: &[u8]| settings.push(Digest::of([name.as_bytes(), value]));
@@ -191,6 +192,7 @@ impl Process {
         root_certificates.iter().for_each(|pem| add("root-certificates", pem));
         https_port.iter().for_each(|port| add("https-port", &port.to_be_bytes()));
         proxy.iter().for_each(|proxy| add("proxy", proxy.to_string().as_bytes()));
+        trust.identity().iter().for_each(|trust| add("trust", trust.as_ref()));
         scope.keyring.identity().iter().for_each(|identity| add("credentials", identity.as_ref()));
         self.search.identity().iter().for_each(|list| add("allow-list", list.as_ref()));
         self.sources.iter().for_each(|source| add("source", source.id().as_str().as_bytes()));
@@ -223,6 +225,8 @@ impl Process {
             operator_policy,
             policy,
             sends_hints: self.sends_hints,
+            validates_dnssec: self.network.trust.validates_dnssec,
+            is_strict: self.network.trust.is_strict(),
             warm_bytes,
             hot_bytes,
         });

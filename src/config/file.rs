@@ -4,7 +4,7 @@ use std::fmt::Display;
 use std::path::{Path, PathBuf};
 use std::str::FromStr;
 
-use agent_locus_search::{DnsServer, Proxy};
+use agent_locus_search::{AidPolicy, DnsServer, Proxy};
 use serde::de::Error as _;
 use serde::{Deserialize, Deserializer};
 use serde_json::Value;
@@ -21,6 +21,11 @@ pub(super) struct File {
     dns: Vec<Parsed<DnsServer>>,
     proxy: Option<Parsed<Proxy>>,
     ca_file: Option<PathBuf>,
+    dnssec: Option<bool>,
+    trust_anchor: Option<PathBuf>,
+    trust_resolver: Option<bool>,
+    aid_policy: Option<Parsed<AidPolicy>>,
+    card_keys: Option<PathBuf>,
     credentials: Vec<CredentialEntry>,
     agents: Vec<AgentEntry>,
     registries: Vec<String>,
@@ -69,6 +74,15 @@ impl File {
         let mut builder = self.proxy.into_iter().map(|it| it.0).fold(builder, Builder::proxy);
         if let Some(file) = &self.ca_file {
             builder = builder.root_certificates(folder.read(file)?);
+        }
+        builder = self.dnssec.into_iter().fold(builder, Builder::dnssec);
+        builder = self.trust_resolver.into_iter().fold(builder, Builder::trust_resolver);
+        builder = self.aid_policy.into_iter().map(|it| it.0).fold(builder, Builder::aid_policy);
+        if let Some(file) = &self.trust_anchor {
+            builder = builder.trust_anchor(folder.read(file)?);
+        }
+        if let Some(file) = &self.card_keys {
+            builder = builder.card_keys(folder.read(file)?);
         }
         for registry in &self.registries {
             builder = builder.registry_written(registry, folder.0)?;

@@ -21,6 +21,10 @@ pub struct CacheSettings {
     pub operator_policy: AddressPolicy,
     /// Whether sources are given each query's hint to send.
     pub sends_hints: bool,
+    /// Whether the sources validate DNSSEC for every query.
+    pub validates_dnssec: bool,
+    /// Whether every query rests on evidence, as one with `min_trust` does.
+    pub is_strict: bool,
     /// The memory for warm answers.
     pub warm_bytes: u64,
     /// The memory for skills.

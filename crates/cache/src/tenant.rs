@@ -4,7 +4,9 @@ use std::collections::HashMap;
 use std::sync::{Arc, Weak};
 
 use agent_locus_core::store::{Key, Kind, StoreError};
-use agent_locus_core::{AddressPolicy, Digest, Query, Source, SourceId, Stage, Target, Timestamp};
+use agent_locus_core::{
+    AddressPolicy, Digest, MinTrust, Query, Source, SourceId, Stage, Target, Timestamp,
+};
 use parking_lot::Mutex;
 use tokio::sync::Semaphore;
 
@@ -12,7 +14,7 @@ use crate::dossier::Dossier;
 use crate::hot::{Checks, Health, Learned, SkillTable};
 use crate::hub::Shared;
 use crate::persist::Record;
-use crate::warm::{Census, Need, Slot, WarmAnswers};
+use crate::warm::{Census, Need, Scrutiny, Slot, WarmAnswers};
 use crate::{CacheSettings, View};
 
 const MAX_WALKS: usize = 1024;
@@ -38,6 +40,8 @@ pub(crate) struct Tenant {
     pub(crate) walk_permits: Arc<Semaphore>,
     pub(crate) checks: Mutex<Checks>,
     sends_hints: bool,
+    validates_dnssec: bool,
+    is_strict: bool,
     dossiers: Mutex<HashMap<Digest, Weak<Dossier>, foldhash::fast::RandomState>>,
 }
 
@@ -63,6 +67,8 @@ impl Tenant {
             walk_permits: Arc::new(Semaphore::new(MAX_WALKS)),
             checks: Mutex::default(),
             sends_hints: settings.sends_hints,
+            validates_dnssec: settings.validates_dnssec,
+            is_strict: settings.is_strict,
             dossiers: Mutex::default(),
         }
     }
@@ -138,7 +144,24 @@ impl Tenant {
 
     pub(crate) fn slot(&self, source: usize, query: &Query) -> Slot {
         let narrows = self.sends_hint_to(source) && *query.selectors() != Default::default();
-        Slot { source, hint: narrows.then(|| query.selectors().signature()) }
+        let wants_dnssec = query.selectors().min_trust.is_some_and(MinTrust::needs_dnssec);
+        let scrutiny = match self.sources[source].stage {
+            Stage::Dns if wants_dnssec && !self.validates_dnssec => Scrutiny::Dnssec,
+            _ if self.wants_first_hand(query) => Scrutiny::FirstHand,
+            _ => Scrutiny::Usual,
+        };
+        Slot { source, hint: narrows.then(|| query.selectors().signature()), scrutiny }
+    }
+
+    /// Whether `query` rests on evidence for which the store's word is not enough.
+    pub(crate) fn wants_first_hand(&self, query: &Query) -> bool {
+        (self.is_strict || query.selectors().min_trust.is_some())
+            && !self.shared.persistence.keeps_trust()
+    }
+
+    /// Whether the answers in `slot` go to and come from the store.
+    pub(crate) fn may_share(&self, slot: Slot) -> bool {
+        slot.scrutiny == Scrutiny::Usual || self.shared.persistence.keeps_trust()
     }
 
     pub(crate) fn slot_of(&self, skill: &Learned) -> Option<Slot> {
@@ -157,11 +180,9 @@ impl Tenant {
 
     pub(crate) fn answer_key(&self, target: Digest, slot: Slot) -> Key {
         let hint = slot.hint.as_ref().map_or(&[][..], AsRef::as_ref);
-        self.view.key(
-            Kind::Answer,
-            target,
-            &[self.sources[slot.source].id.as_str().as_bytes(), hint],
-        )
+        let mut name = vec![self.sources[slot.source].id.as_str().as_bytes(), hint];
+        name.extend((slot.scrutiny == Scrutiny::Dnssec).then_some(&b"dnssec"[..]));
+        self.view.key(Kind::Answer, target, &name)
     }
 
     /// A record and, in the same read, the health of its target, without which it cannot be judged.

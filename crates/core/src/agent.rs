@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use sha2::{Digest as _, Sha256};
 use smol_str::SmolStr;
 
-use crate::{Binding, Digest, MinTrust, Protocol, SourceId, Target};
+use crate::{Binding, Digest, Protocol, SourceId, Target, Trust};
 
 /// An agent that a publisher lists. All of its text is the publisher's: see [`printable`](crate::printable).
 // No field may be skipped when it is empty: skills pack agents by position.
@@ -56,6 +56,9 @@ pub struct Agent {
     /// What was verified about it.
     #[serde(default)]
     pub trust: Trust,
+    /// Whose keys signed it: the origin that serves them, or `configured`. Set only if it is [`Trust::signed`].
+    #[serde(default)]
+    pub signer: Option<SmolStr>,
     /// The sources that list it, strongest first. They are filled in when a source answers.
     #[serde(default)]
     pub sources: Vec<SourceId>,
@@ -96,12 +99,18 @@ impl Agent {
             jurisdiction: None,
             auth: Vec::new(),
             trust: Trust::default(),
+            signer: None,
             sources: Vec::new(),
             priority: 0,
             dialect: None,
             honored_selectors: None,
             document: None,
         }
+    }
+
+    /// Takes back all that was verified, for a copy that has been changed or that came second-hand.
+    pub fn forget_trust(&mut self) {
+        (self.trust, self.signer) = (Trust::default(), None);
     }
 
     /// The A2A tenant of its best endpoint.
@@ -185,30 +194,6 @@ impl Endpoint {
     /// Whether `url` is this endpoint's address, however either is spelt.
     pub fn is_at(&self, url: &str) -> bool {
         self.url == url || self.normalised() == Self::new(url).normalised()
-    }
-}
-
-/// What was verified about an agent. Nothing here is taken on the publisher's word.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(default)]
-#[non_exhaustive]
-pub struct Trust {
-    /// The publisher's signature covers it.
-    pub signed: bool,
-    /// Every DNS answer behind it was validated.
-    pub dnssec: bool,
-    /// Its document matches the digest in its DNS record.
-    pub pinned: bool,
-}
-
-impl Trust {
-    /// Whether this is at least the evidence that `wanted` asks for.
-    pub fn meets(self, wanted: MinTrust) -> bool {
-        match wanted {
-            MinTrust::Signed => self.signed,
-            MinTrust::Dnssec => self.dnssec,
-            MinTrust::SignedAndDnssec => self.signed && self.dnssec,
-        }
     }
 }
 

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use smol_str::SmolStr;
 
-use crate::{Agent, Echo, Problem};
+use crate::{Agent, Echo, Identity, Problem};
 
 /// How long, and where, something that was found may be kept.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -16,6 +16,8 @@ pub struct Freshness {
     pub may_go_stale: bool,
     /// Whether it may be written to a store.
     pub may_be_stored: bool,
+    /// When its evidence lapses. It is not served after that, stale or not.
+    pub lapses_in: Duration,
 }
 
 impl Freshness {
@@ -24,13 +26,19 @@ impl Freshness {
 
     /// Fresh for `ttl`, and free to be stored and served stale.
     pub const fn ttl(ttl: Duration) -> Self {
-        Self { ttl, may_go_stale: true, may_be_stored: true }
+        Self { ttl, may_go_stale: true, may_be_stored: true, lapses_in: Duration::MAX }
     }
 
     /// Never served past its TTL.
     #[must_use]
     pub const fn never_stale(self) -> Self {
         Self { may_go_stale: false, ..self }
+    }
+
+    /// Resting on a signature that has `time_left`.
+    #[must_use]
+    pub fn lapsing_in(self, time_left: Duration) -> Self {
+        self.and(Self { lapses_in: time_left, ..Self::ttl(time_left) })
     }
 
     /// Never written to a store.
@@ -46,6 +54,7 @@ impl Freshness {
             ttl: self.ttl.min(other.ttl),
             may_go_stale: self.may_go_stale && other.may_go_stale,
             may_be_stored: self.may_be_stored && other.may_be_stored,
+            lapses_in: self.lapses_in.min(other.lapses_in),
         }
     }
 }
@@ -76,6 +85,17 @@ pub enum Finding {
     },
 }
 
+impl Finding {
+    /// The agents that may be served, whole or in part, and for how long.
+    pub fn served_mut(&mut self) -> Option<(&mut Vec<Agent>, &mut Freshness)> {
+        match self {
+            Self::Found(agents, freshness)
+            | Self::Failed { partial: Some((agents, freshness)), .. } => Some((agents, freshness)),
+            _ => None,
+        }
+    }
+}
+
 impl From<Problem> for Finding {
     fn from(problem: Problem) -> Self {
         Self::Failed { problem, partial: None }
@@ -92,12 +112,14 @@ pub struct Item {
     pub finding: Finding,
     /// Faults that did not decide the result, such as a skipped record.
     pub notes: Vec<Problem>,
+    /// What its publisher shows of itself, if that is to be pinned.
+    pub identity: Option<Identity>,
 }
 
 impl Item {
     /// An item with no notes.
     pub fn new(key: impl Into<SmolStr>, finding: impl Into<Finding>) -> Self {
-        Self { key: key.into(), finding: finding.into(), notes: Vec::new() }
+        Self { key: key.into(), finding: finding.into(), notes: Vec::new(), identity: None }
     }
 }
 

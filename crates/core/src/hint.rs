@@ -104,6 +104,18 @@ pub enum MinTrust {
     SignedAndDnssec,
 }
 
+impl MinTrust {
+    /// Whether it asks for the publisher's signature.
+    pub fn needs_signature(self) -> bool {
+        self != Self::Dnssec
+    }
+
+    /// Whether it asks for validated DNS answers.
+    pub fn needs_dnssec(self) -> bool {
+        self != Self::Signed
+    }
+}
+
 /// Why a client is asking.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum IntentClass {

@@ -19,8 +19,9 @@ pub mod store;
 mod target;
 mod text;
 mod time;
+mod trust;
 
-pub use agent::{Agent, AgentId, Document, Endpoint, Trust};
+pub use agent::{Agent, AgentId, Document, Endpoint};
 pub use allowance::{Allowance, InvalidAllowance};
 pub use answer::{Answer, Finding, Freshness, Item, Listing};
 pub use async_trait::async_trait;
@@ -36,3 +37,4 @@ pub use source::{Request, Source, SourceId, Stage};
 pub use target::{Domain, InvalidTarget, Target, TargetUrl};
 pub use text::{printable, without_secrets};
 pub use time::{Clock, ManualClock, SystemClock, Timestamp};
+pub use trust::{Identity, SignatureStatus, Trust};

@@ -92,6 +92,10 @@ pub enum ProblemKind {
     Tampered,
     /// The data or the query calls for a check that could not be made.
     Unverified,
+    /// A key has vanished or changed, or a version has dropped, since it was pinned.
+    Downgrade,
+    /// A name mixes scripts, or could pass for another.
+    Homograph,
     /// The publisher has announced that the agent will end, or uses an outdated form.
     Deprecated,
     /// Something is listed, but nothing is published where the listing points.

@@ -90,6 +90,8 @@ pub struct Request {
     pub previous: HashMap<String, Document>,
     /// Whether the source must pass any cache of its own.
     pub forced: bool,
+    /// Whether DNS answers are to be validated, whatever the source's own settings say.
+    pub wants_dnssec: bool,
     /// When the walk began.
     pub now: Timestamp,
     /// How long it may take. A source should answer by then with what it has; soon after, it is dropped.
@@ -105,6 +107,7 @@ impl Request {
             hint: None,
             previous: HashMap::new(),
             forced: false,
+            wants_dnssec: false,
             now,
             budget,
         }

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use agent_locus_core::{Agent, AgentId, Protocol, Query, SourceId, Target, Trust};
+use agent_locus_core::{Agent, AgentId, Protocol, Query, SourceId, Target};
 use serde::{Deserialize, Serialize};
 
 use crate::list::CachedNames;
@@ -25,7 +25,7 @@ impl Listed {
     pub(crate) fn claim(registry: &SourceId, mut agent: Agent, owner: Option<Target>) -> Self {
         agent.id = AgentId::new(owner.as_ref().unwrap_or(&Target::Anywhere), registry, &agent, 0);
         agent.sources = vec![registry.clone()];
-        agent.trust = Trust::default();
+        agent.forget_trust();
         agent.document = None;
         Self {
             agent: Arc::new(agent),

@@ -34,6 +34,7 @@ mod proxy;
 mod quota;
 mod sources;
 mod transport;
+mod trust;
 mod walk;
 
 pub use access::{Credential, Keyring, Prefix, Secret};
@@ -43,8 +44,10 @@ pub use dns::DnsServer;
 pub use inspect::inspect;
 pub use network::{Access, Network};
 pub use proxy::Proxy;
+pub use sources::aid::AidPolicy;
 pub use sources::{Inspection, default_sources};
 pub use transport::{NetworkSettings, SetupError, Transport};
+pub use trust::TrustSettings;
 
 /// What the registry clients share with the sources. It is no part of the stable interface.
 #[doc(hidden)]

@@ -8,7 +8,7 @@ use agent_locus_core::{Problem, ProblemKind};
 use crate::dns::Servers;
 use crate::fetch::{Origins, Tls};
 use crate::quota::Quota;
-use crate::{DnsServer, Proxy};
+use crate::{AidPolicy, DnsServer, Proxy, TrustSettings};
 
 // With the few idle origins, and at most four connections to any, these keep a process within
 // 1,024 file descriptors.
@@ -27,6 +27,8 @@ pub struct NetworkSettings {
     pub https_port: Option<u16>,
     /// The proxy that carries every HTTP request, and finds the addresses of their hosts.
     pub proxy: Option<Proxy>,
+    /// What counts as verified.
+    pub trust: TrustSettings,
 }
 
 /// Why a setting cannot be used.
@@ -44,6 +46,17 @@ pub enum SetupError {
     /// The text, which may hold a password, is not a [`Proxy`].
     #[error("a proxy is written as http://[USER:PASSWORD@]HOST:PORT, or the same with https")]
     Proxy,
+    /// An entry of [`TrustSettings::trust_anchors`] is at fault.
+    #[error("the trust anchor cannot be used: {0}")]
+    TrustAnchor(String),
+    /// An entry of [`TrustSettings::card_keys`] is at fault.
+    #[error("the card keys cannot be used: {0}")]
+    CardKeys(String),
+    /// The text is no part of an [`AidPolicy`].
+    #[error(
+        "\"{0}\" is not an AID policy: write default, balanced or strict, then any of pka=if-present|require, dnssec=off|prefer|require, well-known=auto|disable, downgrade=off|warn|fail, domain-binding=off|prefer|require"
+    )]
+    AidPolicy(String),
     /// A credential, its secret or its prefix is at fault.
     #[error("{0}")]
     Credential(String),
@@ -68,6 +81,8 @@ pub struct Transport {
     pub(crate) http_requests: Quota,
     pub(crate) https_port: Option<u16>,
     pub(crate) proxy: Option<Proxy>,
+    pub(crate) aid_policy: AidPolicy,
+    pub(crate) validates_dnssec: bool,
 }
 
 impl Transport {
@@ -84,6 +99,8 @@ impl Transport {
             http_requests: Quota::new(MAX_HTTP_REQUESTS),
             https_port: settings.https_port,
             proxy: settings.proxy,
+            aid_policy: settings.trust.aid,
+            validates_dnssec: settings.trust.validates_dnssec,
         })
     }
 }

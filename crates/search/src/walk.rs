@@ -14,7 +14,7 @@ use tokio::time::{Instant, timeout_at};
 use url::Url;
 
 use crate::Network;
-use crate::dns::{Lookup, Reply, Txt, WireHint};
+use crate::dns::{Lease, Lookup, Records, Reply, Txt, WireHint};
 use crate::fetch::{self, ByteBudget, Failure, Fetched, Flight, Flights, Get, Rules};
 use crate::memo::Memo;
 use crate::network::{Reach, Tenant};
@@ -35,6 +35,7 @@ pub(crate) struct Walk<'a> {
     network: &'a Network,
     reach: Reach,
     questions: Semaphore,
+    wants_dnssec: bool,
     deadline: Instant,
     /// When a forced walk began. It trusts no address from before then.
     forced_at: Option<Instant>,
@@ -63,6 +64,7 @@ impl<'a> Walk<'a> {
             network,
             reach,
             questions: Semaphore::new(MAX_QUESTIONS),
+            wants_dnssec: request.wants_dnssec || network.tenant.transport.validates_dnssec,
             deadline: now + request.budget.min(MAX_BUDGET),
             forced_at: request.forced.then_some(now),
             hint: request.hint.as_ref().map(WireHint::new).transpose(),
@@ -73,6 +75,12 @@ impl<'a> Walk<'a> {
             is_private: AtomicBool::new(false),
             bytes: ByteBudget::new(MAX_BYTES_HELD),
         }
+    }
+
+    /// Validates its DNS answers if `is_wanted`, although the request does not ask for that.
+    pub(crate) fn with_dnssec(mut self, is_wanted: bool) -> Self {
+        self.wants_dnssec |= is_wanted;
+        self
     }
 
     /// Completes `answer` with what the walk itself has learned.
@@ -101,10 +109,10 @@ impl<'a> Walk<'a> {
         self.tenant.transport.tls.preload();
     }
 
-    /// Each TXT record at `name` as one text, and how long that holds.
-    pub(crate) async fn joined_txt(&self, name: &str) -> Result<(Vec<Vec<u8>>, Duration), Problem> {
-        let (records, ttl) = self.txt(name).await?.into_parts();
-        Ok((records.iter().map(Txt::joined).collect(), ttl))
+    /// Each TXT record at `name` as one text, and on what terms.
+    pub(crate) async fn joined_txt(&self, name: &str) -> Result<(Vec<Vec<u8>>, Lease), Problem> {
+        let (records, lease) = self.txt(name).await?.into_parts();
+        Ok((records.iter().map(Txt::joined).collect(), lease))
     }
 
     /// The TXT records at `name`.
@@ -122,7 +130,12 @@ impl<'a> Walk<'a> {
     pub(crate) async fn svcb(&self, name: &str, domain: &str) -> Result<Lookup<SVCB>, Problem> {
         let mut reply = self.ask(name, RecordType::SVCB).await?;
         if let Lookup::Absent { name_exists: true, .. } = reply.lookup {
+            let denial = reply.lookup.lease();
             reply = self.ask(name, RecordType::HTTPS).await?;
+            let joint = denial.and(reply.lookup.lease()).proof;
+            let (Lookup::Found(Records { proof, .. }) | Lookup::Absent { proof, .. }) =
+                &mut reply.lookup;
+            *proof = joint;
         }
         let lookup = reply.lookup.select(|data| match data {
             RData::SVCB(binding) => Some(binding),

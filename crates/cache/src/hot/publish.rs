@@ -36,6 +36,7 @@ impl Tenant {
         let skill = &snapshot.learned;
         let key = self.view.skill_key(skill.query.key());
         match snapshot.footing {
+            _ if self.wants_first_hand(&skill.query) => {}
             Footing::Unconfirmed => {}
             Footing::Firm if !skill.stamp.memory_only => {
                 let keep_until = snapshot.used_at() + FORGOTTEN_AFTER;

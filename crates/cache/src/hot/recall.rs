@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use agent_locus_core::{AddressPolicy, Problem, ProblemKind, Query, Timestamp, Trust};
+use agent_locus_core::{AddressPolicy, Problem, ProblemKind, Query, Timestamp};
 use serde::{Deserialize, Serialize};
 
 use super::skill::Footing;
@@ -55,12 +55,17 @@ impl StoredSkill {
         Ok(())
     }
 
-    /// A file proves nothing, and failures are the affair of the host that saw them.
-    pub(crate) fn forget_evidence(&mut self) {
+    fn forget_trust(&mut self) {
         let skill = Arc::make_mut(&mut self.skill);
         let mut agent = skill.agent.unpack();
-        agent.trust = Trust::default();
-        (skill.agent, skill.attempt.knew) = (HeldAgent::new(agent), Serial::default());
+        agent.forget_trust();
+        skill.agent = HeldAgent::new(agent);
+    }
+
+    /// A file proves nothing, and failures are the affair of the host that saw them.
+    pub(crate) fn forget_evidence(&mut self) {
+        self.forget_trust();
+        Arc::make_mut(&mut self.skill).attempt.knew = Serial::default();
         self.revision = self.revision.map(|_| Serial::default());
     }
 }
@@ -74,7 +79,7 @@ impl Tenant {
         query: &Query,
         used_at: Timestamp,
     ) {
-        if self.is_configured(dossier, query).await {
+        if self.wants_first_hand(query) || self.is_configured(dossier, query).await {
             return;
         }
         let generation = dossier.open().generation;
@@ -101,6 +106,13 @@ impl Tenant {
         self.evict_surplus();
     }
 
+    pub(crate) fn vet_stored(&self, stored: &mut StoredSkill) -> Result<(), Problem> {
+        if !self.shared.persistence.keeps_trust() {
+            stored.forget_trust();
+        }
+        stored.vet(&self.policy)
+    }
+
     pub(crate) fn is_covered_by_operator(&self, query: &Query) -> bool {
         self.sources_for(query).any(|source| self.is_operators(source))
     }
@@ -117,8 +129,7 @@ impl Tenant {
         if is_unfit || self.skills.get(stored.skill.query.key()).is_some() {
             return None;
         }
-        stored
-            .vet(&self.policy)
+        self.vet_stored(&mut stored)
             .inspect_err(|problem| tracing::warn!(%problem, "a stored skill was passed over"))
             .ok()?;
         let footing = if stored.revision == Some(case.health.revision) {

@@ -147,6 +147,8 @@ impl Hub {
                 policy,
                 operator_policy,
                 sends_hints,
+                validates_dnssec: false,
+                is_strict: false,
                 warm_bytes,
                 hot_bytes,
             };

@@ -58,6 +58,11 @@ impl Persistence {
         self.store.is_some()
     }
 
+    /// Whether what a stored record says was verified is believed.
+    pub(crate) fn keeps_trust(&self) -> bool {
+        self.store.as_ref().is_none_or(|store| store.keeps_trust())
+    }
+
     /// The records under `keys`, as they will be once the backlog is written.
     pub(crate) async fn get<const N: usize>(
         &self,

@@ -107,6 +107,11 @@ impl Store for SledStore {
         tokio::task::spawn_blocking(read).await.map_err(|_| stopped())?
     }
 
+    /// Its folder is its owner's alone.
+    fn keeps_trust(&self) -> bool {
+        true
+    }
+
     async fn release(&self) {
         let (reply, released) = oneshot::channel();
         if self.turns.get().is_some() && self.send(Message::Release(reply)).is_ok() {

@@ -20,6 +20,17 @@ pub(crate) struct Slot {
     pub(crate) source: usize,
     /// The signature of the hint that was sent, which may have narrowed the answer.
     pub(crate) hint: Option<Digest>,
+    pub(crate) scrutiny: Scrutiny,
+}
+
+/// How an answer was checked. One that was checked less never stands in for one that is to be checked more.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) enum Scrutiny {
+    /// Signatures, digests and key proofs, and DNSSEC if the view always asks for it.
+    Usual,
+    /// The same, by this process: the store's word will not do.
+    FirstHand,
+    Dnssec,
 }
 
 /// All of one target's answers, so that a discovery takes one look-up and a target is dropped as one.

@@ -9,7 +9,7 @@ use agent_locus_core::store::{Key, Kind, Region};
 use agent_locus_core::{Agent, AgentId, Digest, Query, Target, Timestamp};
 
 use super::merge::merge;
-use super::{Entry, Reading, Slot};
+use super::{Entry, Reading, Scrutiny, Slot};
 use crate::View;
 use crate::hot::StoredSkill;
 use crate::tenant::Tenant;
@@ -82,7 +82,11 @@ impl Tenant {
         let region = Region { scope: Some(View::scope_digest(&self.view.scope)), target: None };
         let (mut known, mut target, mut entries) = (Vec::new(), Digest::default(), Vec::new());
         let read_entry = |key: Key, entry: Entry| {
-            let mut slots = (0..self.sources.len()).map(|source| Slot { source, hint: None });
+            let mut slots = (0..self.sources.len()).map(|source| Slot {
+                source,
+                hint: None,
+                scrutiny: Scrutiny::Usual,
+            });
             let Some(slot) = slots.find(|slot| self.answer_key(key.target, *slot) == key) else {
                 return;
             };
@@ -91,7 +95,7 @@ impl Tenant {
                 known.extend(self.servable(std::mem::take(&mut entries)));
             }
             if known.len() < MAX_AGENTS {
-                entries.push((slot, Arc::new(entry.vetted(self.policy_of(slot.source)))));
+                entries.push((slot, Arc::new(self.vetted(slot, entry))));
             }
         };
         _ = persistence.scan(Kind::Answer, region, read_entry).await;
@@ -100,7 +104,7 @@ impl Tenant {
         // An imported skill has no answer behind it.
         let read_skill = |_, mut stored: StoredSkill| {
             let is_usable = stored.view == self.view && now < stored.skill.usable_until();
-            if is_usable && known.len() < MAX_AGENTS && stored.vet(&self.policy).is_ok() {
+            if is_usable && known.len() < MAX_AGENTS && self.vet_stored(&mut stored).is_ok() {
                 known.push((
                     stored.skill.query.target().clone(),
                     Arc::new(stored.skill.agent.unpack()),
@@ -116,7 +120,9 @@ impl Tenant {
         let Some(target) = entries.iter().find_map(|(_, entry)| entry.target.clone()) else {
             return Vec::new();
         };
-        entries.sort_by_key(|(slot, _)| slot.source);
+        // Of one source's answers, the one that was checked most speaks for it.
+        entries.sort_by_key(|(slot, _)| (slot.source, slot.scrutiny == Scrutiny::Usual));
+        entries.dedup_by_key(|(slot, _)| (slot.source, slot.hint));
         let query = Query::from(target.clone());
         let readings: Vec<_> = entries
             .into_iter()

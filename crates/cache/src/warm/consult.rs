@@ -72,8 +72,8 @@ impl Tenant {
     }
 
     async fn read(self: &Arc<Self>, dossier: &Arc<Dossier>, query: &Query, reading: &mut Reading) {
-        let mut progress =
-            Progress { has_recalled: !self.shared.persistence.is_on(), permit: None };
+        let is_stored = self.shared.persistence.is_on() && self.may_share(reading.slot);
+        let mut progress = Progress { has_recalled: !is_stored, permit: None };
         loop {
             let step = self.next_step(&mut dossier.open(), query, reading, &mut progress);
             progress.permit = None;
@@ -132,7 +132,10 @@ impl Tenant {
 
     /// Takes the later of each part of what memory and the store hold.
     pub(crate) fn absorb_entry(&self, case: &mut Case<'_>, slot: Slot, stored: Entry) {
-        let (stored, target) = (stored.vetted(self.policy_of(slot.source)), case.dossier.target);
+        if !self.may_share(slot) {
+            return;
+        }
+        let (stored, target) = (self.vetted(slot, stored), case.dossier.target);
         let entry = match self.warm.entry(&target, slot) {
             None => stored,
             Some(known) if known.is_private => return,

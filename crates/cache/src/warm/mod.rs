@@ -18,7 +18,7 @@ mod walk;
 
 use admit::agent_bytes;
 pub(crate) use admit::{endpoint_bytes, vet};
-pub(crate) use answers::{Slot, WarmAnswers};
+pub(crate) use answers::{Scrutiny, Slot, WarmAnswers};
 pub(crate) use census::Census;
 pub(crate) use consult::Reading;
 pub use discovery::{Discovery, Removed, Tier, Tried};

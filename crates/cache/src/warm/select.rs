@@ -3,7 +3,9 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use agent_locus_core::{Agent, Endpoint, Filter, Problem, ProblemKind, Query, SourceId, Timestamp};
+use agent_locus_core::{
+    Agent, Endpoint, Filter, Problem, ProblemKind, Query, SourceId, Stage, Timestamp,
+};
 
 use super::consult::lateness;
 use super::item::KnownItem;
@@ -41,6 +43,8 @@ pub(crate) struct Selection<'a> {
     pub(super) withholds: bool,
     pub(super) oldest_listing: Duration,
     refused: Vec<(usize, &'a Agent)>,
+    /// What the first agent that `min_trust` removed lacks.
+    shortfall: Option<Problem>,
 }
 
 impl<'a> Selection<'a> {
@@ -55,13 +59,10 @@ impl<'a> Selection<'a> {
         for reading in readings {
             selection.add(query, reading, &sources[reading.slot.source], now);
         }
-        if let Some(wanted) = query.selectors().min_trust {
-            let why = format!(
-                "min-trust {wanted} matches nothing: this version verifies neither signatures nor DNSSEC"
-            );
-            // First, since it is the reason, whatever else has gone wrong.
-            selection.problems.insert(0, Problem::new(ProblemKind::Unverified, why));
-        }
+        // First, since it is the reason, whatever else has gone wrong.
+        selection
+            .problems
+            .splice(..0, selection.shortfall.take().filter(|_| selection.matches.is_empty()));
         selection
     }
 
@@ -102,6 +103,9 @@ impl<'a> Selection<'a> {
                         .push(Problem::new(ProblemKind::Unverified, why).about(&agent.name));
                 } else if let Some(filter) = query.rejects(agent) {
                     self.count_removal(filter);
+                    if filter == Filter::MinTrust && self.shortfall.is_none() {
+                        self.shortfall = shortfall(query, agent, source);
+                    }
                 } else {
                     self.matches.push(Claim { agent, stamp, item, reading });
                 }
@@ -140,6 +144,24 @@ impl<'a> Selection<'a> {
             None => self.removed.push(Removed { filter, agents: 1 }),
         }
     }
+}
+
+fn shortfall(query: &Query, agent: &Agent, source: &Ranked) -> Option<Problem> {
+    let wanted = query.selectors().min_trust?;
+    let lacks = match agent.trust.signature {
+        _ if wanted.needs_dnssec() && !agent.trust.dnssec => match source.stage {
+            Stage::Dns => "DNSSEC does not vouch for its records: their zone is not signed, or has no chain to the trust anchor".into(),
+            _ => "it is not published in DNS, so DNSSEC cannot vouch for it".into(),
+        },
+        Some(status) => format!("its signature is {status}"),
+        None => "it has no signature".to_owned(),
+    };
+    let mut problem = Problem::new(
+        ProblemKind::Unverified,
+        format!("{} does not meet min-trust {wanted}: {lacks}", agent.name),
+    );
+    problem.source = source.id.clone();
+    Some(problem)
 }
 
 /// Sources name agents differently, so any of name, document and address is enough to recognise one.

@@ -26,10 +26,21 @@ pub(crate) struct Stamp {
     pub(crate) checked_at: Timestamp,
     pub(crate) fresh_until: Timestamp,
     pub(crate) may_go_stale: bool,
+    /// When the first signature behind it lapses.
+    #[serde(default = "never", skip_serializing_if = "is_never")]
+    pub(crate) lapses_at: Timestamp,
     #[serde(skip)]
     pub(crate) memory_only: bool,
     #[serde(skip)]
     pub(crate) walk: WalkId,
+}
+
+fn never() -> Timestamp {
+    Timestamp::MAX
+}
+
+fn is_never(time: &Timestamp) -> bool {
+    *time == never()
 }
 
 impl Stamp {
@@ -39,6 +50,7 @@ impl Stamp {
         Self {
             checked_at: begun,
             fresh_until: begun + freshness.ttl,
+            lapses_at: begun + freshness.lapses_in,
             may_go_stale,
             memory_only,
             walk,
@@ -47,7 +59,10 @@ impl Stamp {
     }
 
     pub(crate) fn capped(self) -> Self {
-        Self { fresh_until: self.fresh_until.min(self.checked_at + LONGEST_TTL), ..self }
+        Self {
+            fresh_until: self.fresh_until.min(self.checked_at + LONGEST_TTL).min(self.lapses_at),
+            ..self
+        }
     }
 
     pub(crate) fn is_fresh(&self, now: Timestamp) -> bool {
@@ -59,11 +74,12 @@ impl Stamp {
     }
 
     pub(crate) fn usable_until(&self, checks_are_failing: bool) -> Timestamp {
-        match (self.may_go_stale, checks_are_failing) {
+        let until = match (self.may_go_stale, checks_are_failing) {
             (false, _) => self.fresh_until,
             (true, false) => self.checked_at + STALE_AT_ONCE,
             (true, true) => self.checked_at + STALE_IF_FAILING,
-        }
+        };
+        until.min(self.lapses_at)
     }
 
     pub(crate) fn is_usable(&self, now: Timestamp, checks_are_failing: bool) -> bool {
@@ -73,5 +89,8 @@ impl Stamp {
     pub(crate) fn rewind(&mut self, by: Duration) {
         self.checked_at = self.checked_at - by;
         self.fresh_until = self.fresh_until - by;
+        if !is_never(&self.lapses_at) {
+            self.lapses_at = self.lapses_at - by;
+        }
     }
 }

@@ -3,13 +3,14 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
-use agent_locus_core::{AddressPolicy, Agent, Timestamp};
+use agent_locus_core::{Agent, Timestamp};
 use bytes::Bytes;
 use serde::{Deserialize, Serialize};
 
 use super::item::KnownItem;
-use super::{Entry, Verdict, vet};
+use super::{Entry, Slot, Verdict, vet};
 use crate::persist::{Record, RecordError, decode, encode};
+use crate::tenant::Tenant;
 
 /// Many agents can share one document, so bodies are written once, beside the entry.
 #[derive(Serialize, Deserialize)]
@@ -59,13 +60,21 @@ impl Record for Entry {
     }
 }
 
-impl Entry {
+impl Tenant {
     /// Callers will dial what was read from a store, so it passes the same checks as an answer.
-    pub(crate) fn vetted(mut self, policy: &AddressPolicy) -> Self {
-        self.edit_agents(|agent, notes| vet(agent, policy, notes));
-        self
+    pub(super) fn vetted(&self, slot: Slot, mut stored: Entry) -> Entry {
+        let keeps_trust = self.shared.persistence.keeps_trust();
+        stored.edit_agents(|agent, notes| {
+            if !keeps_trust {
+                agent.forget_trust();
+            }
+            vet(agent, self.policy_of(slot.source), notes)
+        });
+        stored
     }
+}
 
+impl Entry {
     pub(super) fn without_bodies(&self) -> Self {
         let mut entry = self.clone();
         entry.edit_agents(|agent, _| {

@@ -15,7 +15,7 @@ use tracing::Instrument as _;
 
 use super::admit::admit;
 use super::entry::Plan;
-use super::{Attempt, Entry, Need, Reading, Slot, WalkId};
+use super::{Attempt, Entry, Need, Reading, Scrutiny, Slot, WalkId};
 use crate::dossier::{Case, Dossier};
 use crate::hot::Serial;
 use crate::tenant::Tenant;
@@ -115,6 +115,7 @@ impl Tenant {
         request.previous = known.previous_documents(plan.items.as_deref());
         request.hint = self.sends_hint_to(slot.source).then(|| self.hint_for(query));
         request.forced = need.is_forced();
+        request.wants_dnssec = slot.scrutiny == Scrutiny::Dnssec;
         request.items = plan.items;
         if need.doubt != Serial::default() {
             self.shared.counters.rediscoveries.add();
@@ -207,7 +208,7 @@ impl Tenant {
     }
 
     fn save_entry(&self, case: &Case<'_>, slot: Slot, entry: &Arc<Entry>) {
-        if self.shared.persistence.is_on() && !entry.is_private {
+        if self.shared.persistence.is_on() && !entry.is_private && self.may_share(slot) {
             let key = self.answer_key(case.dossier.target, slot);
             self.shared.persistence.put(
                 key,

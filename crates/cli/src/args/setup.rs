@@ -4,7 +4,7 @@ use std::ffi::OsString;
 use std::path::PathBuf;
 use std::{env, fs, iter};
 
-use agent_locus::{Allowance, Builder, DnsServer, ListLocation, Locus, Skills};
+use agent_locus::{AidPolicy, Allowance, Builder, DnsServer, ListLocation, Locus, Skills};
 use anyhow::{Context, Result};
 use clap::{ArgMatches, Args, Command};
 use etcetera::BaseStrategy;
@@ -31,6 +31,21 @@ pub(crate) struct Setup {
     /// Trust these PEM certificates as well as the system's [env: LOCUS_CA_FILE]
     #[arg(long, global = true, value_name = "FILE")]
     ca_file: Option<PathBuf>,
+    /// Validate every DNS answer, whatever --min-trust asks [env: LOCUS_DNSSEC]
+    #[arg(long, global = true)]
+    dnssec: bool,
+    /// Validate DNSSEC from these DNSKEY or DS records, not the root's keys [env: LOCUS_TRUST_ANCHOR]
+    #[arg(long, global = true, value_name = "FILE")]
+    trust_anchor: Option<PathBuf>,
+    /// Take the resolver's AD bit in place of validating here [env: LOCUS_TRUST_RESOLVER]
+    #[arg(long, global = true)]
+    trust_resolver: bool,
+    /// default, balanced or strict, then any knobs: balanced,pka=require [env: LOCUS_AID_POLICY]
+    #[arg(long, global = true, value_name = "POLICY")]
+    aid_policy: Option<AidPolicy>,
+    /// Trust the keys in this JWKS to sign any A2A card [env: LOCUS_CARD_KEYS]
+    #[arg(long, global = true, value_name = "FILE")]
+    card_keys: Option<PathBuf>,
     /// Read agents, credentials and other settings from this TOML or JSON file [env: LOCUS_CONFIG]
     #[arg(long, global = true, value_name = "FILE")]
     config: Option<PathBuf>,
@@ -96,9 +111,18 @@ impl Setup {
         if let Some(proxy) = &self.proxy {
             builder = builder.proxy(proxy.parse()?);
         }
-        if let Some(file) = &self.ca_file {
-            let pem = fs::read(file).with_context(|| format!("--ca-file {}", file.display()))?;
-            builder = builder.root_certificates(pem);
+        builder = self.aid_policy.into_iter().fold(builder, Builder::aid_policy);
+        builder = if self.dnssec { builder.dnssec(true) } else { builder };
+        builder = if self.trust_resolver { builder.trust_resolver(true) } else { builder };
+        for (flag, file, apply) in [
+            ("--ca-file", &self.ca_file, Builder::root_certificates as fn(_, Vec<u8>) -> _),
+            ("--trust-anchor", &self.trust_anchor, Builder::trust_anchor),
+            ("--card-keys", &self.card_keys, Builder::card_keys),
+        ] {
+            if let Some(file) = file {
+                let bytes = fs::read(file).with_context(|| format!("{flag} {}", file.display()))?;
+                builder = apply(builder, bytes);
+            }
         }
         Ok(builder)
     }
@@ -125,6 +149,9 @@ impl Setup {
             "LOCUS_PROXY" if self.proxy.is_some() => None,
             "LOCUS_CONFIG" if self.config.is_some() => self.config.clone().map(Into::into),
             "LOCUS_CA_FILE" if self.ca_file.is_some() => None,
+            "LOCUS_TRUST_ANCHOR" if self.trust_anchor.is_some() => None,
+            "LOCUS_CARD_KEYS" if self.card_keys.is_some() => None,
+            "LOCUS_AID_POLICY" if self.aid_policy.is_some() => None,
             "LOCUS_STORE" => env::var_os(name).filter(|it| !it.is_empty()).or_else(default_store),
             _ => env::var_os(name),
         }

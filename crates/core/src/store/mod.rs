@@ -36,6 +36,14 @@ pub trait Store: Send + Sync + 'static {
     /// It is called a few times a second, so it must be cheap.
     async fn changes(&self, seen: Option<Generation>) -> Result<Changes, StoreError>;
 
+    /// Whether only processes that are trusted as much as this one can write to it.
+    ///
+    /// If not, its records come back unverified, and each process checks for itself whatever a query
+    /// with `min_trust` rests on.
+    fn keeps_trust(&self) -> bool {
+        false
+    }
+
     /// Lets go of whatever is held between calls, since the process may be about to end.
     async fn release(&self) {}
 }

@@ -85,7 +85,12 @@ impl Addresses {
             _ => self.without_dns(host).await?,
         };
         if !fixed.is_empty() {
-            return Ok(Lookup::Found(Records { owner: host.into(), data: fixed, ttl: MAX_TTL }));
+            return Ok(Lookup::Found(Records {
+                owner: host.into(),
+                data: fixed,
+                ttl: MAX_TTL,
+                proof: None,
+            }));
         }
         let (entry, _) = self.entry(host, since, None);
         entry.result.get_or_init(|| self.look_up(host)).await.clone()

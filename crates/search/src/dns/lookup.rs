@@ -8,13 +8,15 @@ use hickory_resolver::proto::rr::rdata::TXT;
 use hickory_resolver::proto::rr::rdata::svcb::SVCB;
 use hickory_resolver::proto::rr::{Name, Record};
 
+use super::{Lease, Proof};
+
 const MAX_TARGETS: usize = 16;
 
 /// Records, or their definite absence. A failure is neither.
 #[derive(Clone, Debug)]
 pub(crate) enum Lookup<T> {
     Found(Records<T>),
-    Absent { ttl: Duration, name_exists: bool },
+    Absent { ttl: Duration, name_exists: bool, proof: Proof },
 }
 
 /// The records of one name and type: at least one.
@@ -27,25 +29,31 @@ pub(crate) struct Records<T> {
     pub(crate) data: Vec<T>,
     /// The smallest on the way here.
     pub(crate) ttl: Duration,
+    pub(crate) proof: Proof,
 }
 
 impl<T> Lookup<T> {
     /// The records as their own type.
     pub(crate) fn select<U>(self, typed: impl Fn(T) -> Option<U>) -> Lookup<U> {
         match self {
-            Self::Found(Records { owner, data, ttl }) => {
+            Self::Found(Records { owner, data, ttl, proof }) => {
                 let data = data.into_iter().filter_map(typed).collect();
-                Lookup::Found(Records { owner, data, ttl })
+                Lookup::Found(Records { owner, data, ttl, proof })
             }
-            Self::Absent { ttl, name_exists } => Lookup::Absent { ttl, name_exists },
+            Self::Absent { ttl, name_exists, proof } => Lookup::Absent { ttl, name_exists, proof },
         }
     }
 
-    /// The records, if any, and how long that holds.
-    pub(crate) fn into_parts(self) -> (Vec<T>, Duration) {
-        match self {
-            Self::Found(records) => (records.data, records.ttl),
-            Self::Absent { ttl, .. } => (Vec::new(), ttl),
+    pub(crate) fn lease(&self) -> Lease {
+        let (Self::Found(Records { ttl, proof, .. }) | Self::Absent { ttl, proof, .. }) = *self;
+        Lease { ttl, proof }
+    }
+
+    /// The records, if any, and on what terms.
+    pub(crate) fn into_parts(self) -> (Vec<T>, Lease) {
+        match (self.lease(), self) {
+            (lease, Self::Found(records)) => (records.data, lease),
+            (lease, Self::Absent { .. }) => (Vec::new(), lease),
         }
     }
 }
@@ -56,8 +64,8 @@ impl<T> fmt::Display for Lookup<T> {
             Self::Found(Records { data, ttl, .. }) => {
                 write!(f, "{} found, for {ttl:?}", data.len())
             }
-            Self::Absent { ttl, name_exists: true } => write!(f, "no such record, for {ttl:?}"),
-            Self::Absent { ttl, name_exists: false } => write!(f, "no such name, for {ttl:?}"),
+            Self::Absent { ttl, name_exists: true, .. } => write!(f, "no such record, for {ttl:?}"),
+            Self::Absent { ttl, name_exists: false, .. } => write!(f, "no such name, for {ttl:?}"),
         }
     }
 }
@@ -84,7 +92,10 @@ impl Records<SVCB> {
             data.sort();
             // A resolver adds only what it has at hand, and IPv6 alone may be of no use here.
             data.first().filter(|address| address.is_ipv4())?;
-            Some((host.clone(), Records { owner: host, data, ttl: ttls.into_iter().min()? }))
+            Some((
+                host.clone(),
+                Records { owner: host, data, ttl: ttls.into_iter().min()?, proof: None },
+            ))
         };
         let targets = self.data.iter().take(MAX_TARGETS).map(|binding| self.target_of(binding));
         let trusted =

@@ -9,6 +9,7 @@ mod channel;
 mod exchange;
 mod hint;
 mod last_good;
+mod lease;
 mod lookup;
 mod resolver;
 mod server;
@@ -17,6 +18,7 @@ mod system;
 
 pub(crate) use addresses::Addresses;
 pub(crate) use hint::WireHint;
+pub(crate) use lease::{Lease, Proof};
 pub(crate) use lookup::{Lookup, Records, Txt, is_in_domain, spelling};
 pub(crate) use resolver::{Reply, Resolver};
 pub use server::DnsServer;

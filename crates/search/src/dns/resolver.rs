@@ -63,7 +63,8 @@ impl Resolver {
         hint: Option<&WireHint>,
     ) -> Result<Reply, Problem> {
         let Some(name) = qualified(name) else {
-            let lookup = Lookup::Absent { ttl: ABSENCE_WITHOUT_SOA, name_exists: false };
+            let lookup =
+                Lookup::Absent { ttl: ABSENCE_WITHOUT_SOA, name_exists: false, proof: None };
             return Ok(Reply { lookup, additionals: Vec::new(), echo: None });
         };
         let _socket = self.sockets.acquire().await?;
@@ -110,7 +111,12 @@ impl Chain {
             data.sort_by_cached_key(|data| data.to_bytes().ok());
             data.dedup();
             let owner = spelling(&self.name);
-            return Ok(Some(Lookup::Found(Records { owner, data, ttl: ttl.min(self.ttl) })));
+            return Ok(Some(Lookup::Found(Records {
+                owner,
+                data,
+                ttl: ttl.min(self.ttl),
+                proof: None,
+            })));
         }
 
         let name_exists = message.response_code != ResponseCode::NXDomain;
@@ -120,7 +126,7 @@ impl Chain {
         });
         let stops_short = name_exists && soa_ttl.is_none() && self.links > links_before;
         let ttl = soa_ttl.unwrap_or(ABSENCE_WITHOUT_SOA).min(self.ttl);
-        Ok((!stops_short).then_some(Lookup::Absent { ttl, name_exists }))
+        Ok((!stops_short).then_some(Lookup::Absent { ttl, name_exists, proof: None }))
     }
 
     fn records<'m>(&self, message: &'m Message, record_type: RecordType) -> Vec<&'m Record> {

@@ -1,12 +1,14 @@
 //! `aid`: the TXT record at `_agent.{domain}`, and `aid-web`, its well-known fallback.
 
 mod follow;
+mod policy;
 pub(crate) mod record;
 mod select;
 mod web;
 
 use agent_locus_core::{Answer, Domain, Freshness, Item, Listing, Request, Source, SourceId};
 use agent_locus_core::{Stage, Target, async_trait};
+pub use policy::AidPolicy;
 pub(crate) use select::select;
 pub(super) use web::AidWeb;
 
@@ -46,10 +48,11 @@ impl Source for Aid {
 
 async fn read(walk: &Walk<'_>, domain: &Domain) -> Answer {
     let name = format!("_agent.{domain}");
-    let (texts, ttl) = match walk.joined_txt(&name).await {
+    let (texts, lease) = match walk.joined_txt(&name).await {
         Ok(found) => found,
         Err(problem) => return Answer::failed(problem.about("ERR_DNS_LOOKUP_FAILED")),
     };
+    let ttl = lease.ttl;
     match select(&texts, walk.request.now) {
         None => Answer::absent(ttl),
         // The listing stands, so that the fallback is not asked in place of a broken record.
@@ -57,7 +60,11 @@ async fn read(walk: &Walk<'_>, domain: &Domain) -> Answer {
             Answer::new(Listing::Complete(ttl), vec![Item::new("", problem.about(name))])
         }
         Some(Ok(record)) => {
-            follow::answer(walk, &record, record.agent(domain.as_str()), Freshness::ttl(ttl)).await
+            let mut answer =
+                follow::answer(walk, &record, record.agent(domain.as_str()), Freshness::ttl(ttl))
+                    .await;
+            answer.items.iter_mut().for_each(|item| lease.vouch_for(&mut item.finding));
+            answer
         }
     }
 }

@@ -1,6 +1,6 @@
 //! From an entry to its agents.
 
-use agent_locus_core::{Agent, Finding, Freshness, Item, Problem, ProblemKind, Trust};
+use agent_locus_core::{Agent, Finding, Freshness, Item, Problem, ProblemKind};
 use url::Url;
 
 use super::manifest::{Entry, Subject};
@@ -92,7 +92,7 @@ fn with_notes(found: Inspection, freshness: Freshness) -> Outcome {
 /// The index may add a path to a bare origin from DNS, but cannot change the host or port.
 fn add_path(agent: &mut Agent, claims: &[Agent]) {
     // What the index adds is covered by no pin or signature.
-    agent.trust = Trust::default();
+    agent.forget_trust();
     let Some(claimed) = claims.iter().find_map(|claim| claim.endpoints.first()?.parsed()) else {
         return;
     };

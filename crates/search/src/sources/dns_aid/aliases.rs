@@ -1,12 +1,10 @@
 //! From an agent's name to its ServiceMode records.
 
-use std::time::Duration;
-
 use agent_locus_core::{Problem, ProblemKind};
 use hickory_resolver::proto::rr::rdata::svcb::SVCB;
 
 use super::service::Service;
-use crate::dns::{Lookup, Records, spelling};
+use crate::dns::{Lease, Lookup, Records, spelling};
 use crate::sources::malformed;
 use crate::walk::Walk;
 
@@ -16,9 +14,9 @@ const MAX_RECORDS: usize = 16;
 pub(super) enum Destination {
     Services(Services),
     /// Nothing is published there, so another form of the name may be tried.
-    Nothing(Duration),
+    Nothing(Lease),
     /// An alias to `.`: the publisher says that there is no such service.
-    Withdrawn(Duration),
+    Withdrawn(Lease),
 }
 
 /// The ServiceMode records of one name.
@@ -27,8 +25,8 @@ pub(super) struct Services {
     /// Best first.
     pub(super) usable: Vec<Service>,
     pub(super) skipped: Vec<Problem>,
-    /// The smallest on the way here.
-    pub(super) ttl: Duration,
+    /// Of every answer on the way here.
+    pub(super) lease: Lease,
 }
 
 pub(super) async fn follow(
@@ -36,19 +34,15 @@ pub(super) async fn follow(
     start: &str,
     domain: &str,
 ) -> Result<Destination, Problem> {
-    let (mut visited, mut name, mut ttl) = (Vec::new(), start.to_owned(), Duration::MAX);
+    let (mut visited, mut name, mut lease) = (Vec::new(), start.to_owned(), Lease::UNLIMITED);
     while visited.len() <= MAX_ALIASES && !visited.contains(&name) {
-        let records = match walk.svcb(&name, domain).await? {
-            Lookup::Found(records) => records,
-            Lookup::Absent { ttl: absence, .. } => {
-                return Ok(Destination::Nothing(ttl.min(absence)));
-            }
-        };
-        ttl = ttl.min(records.ttl);
+        let lookup = walk.svcb(&name, domain).await?;
+        lease = lease.and(lookup.lease());
+        let Lookup::Found(records) = lookup else { return Ok(Destination::Nothing(lease)) };
         // An alias voids its siblings.
         match records.data.iter().find(|record| record.svc_priority == 0) {
-            None => return Ok(Destination::Services(Services::read(&records, ttl))),
-            Some(alias) if alias.target_name.is_root() => return Ok(Destination::Withdrawn(ttl)),
+            None => return Ok(Destination::Services(Services::read(&records, lease))),
+            Some(alias) if alias.target_name.is_root() => return Ok(Destination::Withdrawn(lease)),
             Some(alias) => visited.push(std::mem::replace(&mut name, spelling(&alias.target_name))),
         }
     }
@@ -56,7 +50,7 @@ pub(super) async fn follow(
 }
 
 impl Services {
-    fn read(records: &Records<SVCB>, ttl: Duration) -> Self {
+    fn read(records: &Records<SVCB>, lease: Lease) -> Self {
         let (mut usable, mut skipped) = (Vec::new(), Vec::new());
         for record in records.data.iter().take(MAX_RECORDS) {
             match Service::read(record, records.target_of(record)) {
@@ -68,7 +62,7 @@ impl Services {
             let message = format!("only the best {MAX_RECORDS} records are read");
             skipped.push(Problem::new(ProblemKind::TooLarge, message).about(&records.owner));
         }
-        Self { owner: records.owner.clone(), usable, skipped, ttl }
+        Self { owner: records.owner.clone(), usable, skipped, lease }
     }
 }
 

@@ -75,8 +75,8 @@ impl Source for DnsAid {
 
 async fn listed(survey: &Survey<'_>) -> Answer {
     let (index, ttl) = match survey.index().await {
-        Ok((Some(index), ttl)) => (index, *ttl),
-        Ok((None, ttl)) => return Answer::absent(*ttl),
+        Ok((Some(index), lease)) => (index, lease.ttl),
+        Ok((None, lease)) => return Answer::absent(lease.ttl),
         Err(problem) => return Answer::failed(problem.clone()),
     };
     let finding = index.agents.iter().map(|(name, protocols)| survey.find(name, Some(protocols)));

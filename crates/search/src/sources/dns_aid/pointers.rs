@@ -32,16 +32,17 @@ pub(in crate::sources) async fn find(walk: &Walk<'_>, domain: &str) -> Result<Po
     };
     Ok(match destination {
         Destination::Services(services) => trusted(services, domain),
-        Destination::Nothing(ttl) | Destination::Withdrawn(ttl) => {
-            Pointers { ttl, ..Pointers::default() }
+        Destination::Nothing(lease) | Destination::Withdrawn(lease) => {
+            Pointers { ttl: lease.ttl, ..Pointers::default() }
         }
     })
 }
 
-/// TLS vouches for a host within the domain. For any other there is only DNS's unsigned word.
+/// TLS vouches for a host within the domain. For any other it takes DNSSEC.
 fn trusted(services: Services, domain: &str) -> Pointers {
     let urls = services.usable.iter().take(MAX_POINTERS).filter_map(catalog_url);
-    let (catalogs, foreign): (Vec<_>, Vec<_>) = urls.partition(|url| is_within(url, domain));
+    let (catalogs, foreign): (Vec<_>, Vec<_>) =
+        urls.partition(|url| services.lease.proof.is_some() || is_within(url, domain));
     let ignored = foreign.iter().map(|url| {
         let shown = without_secrets(url.as_str());
         let message =
@@ -49,7 +50,7 @@ fn trusted(services: Services, domain: &str) -> Pointers {
         Problem::new(ProblemKind::Unverified, message).about(&services.owner)
     });
     let notes = ignored.chain(services.skipped).collect();
-    Pointers { catalogs, notes, ttl: services.ttl }
+    Pointers { catalogs, notes, ttl: services.lease.ttl }
 }
 
 fn catalog_url(service: &Service) -> Option<Url> {

@@ -16,13 +16,13 @@ use super::index::Index;
 use super::names::{Form, PROTOCOLS};
 use super::params::Params;
 use super::tally::{Offer, Tally};
-use crate::dns::Lookup;
+use crate::dns::{Lease, Lookup};
 use crate::walk::Walk;
 
-/// The index if there is one, and how long that holds.
-type IndexLookup = Result<(Option<Index>, Duration), Problem>;
-/// The companion records, and their TTL if there are any.
-type CompanionLookup = Result<(Arc<Companion>, Option<Duration>), Problem>;
+/// The index if there is one, and on what terms.
+type IndexLookup = Result<(Option<Index>, Lease), Problem>;
+/// The companion records, and on what terms.
+type CompanionLookup = Result<(Arc<Companion>, Lease), Problem>;
 
 pub(in crate::sources) struct Survey<'a> {
     walk: &'a Walk<'a>,
@@ -39,8 +39,8 @@ impl<'a> Survey<'a> {
     pub(super) async fn index(&self) -> &IndexLookup {
         let read = async || {
             let name = format!("_index._agents.{}", self.domain);
-            let (records, ttl) = self.walk.txt(&name).await?.into_parts();
-            Ok((Index::read(&records), ttl))
+            let (records, lease) = self.walk.txt(&name).await?.into_parts();
+            Ok((Index::read(&records), lease))
         };
         self.index.get_or_init(read).await
     }
@@ -59,6 +59,9 @@ impl<'a> Survey<'a> {
 
     async fn tally<'n>(&self, name: &'n str, listed: Option<&BTreeSet<Protocol>>) -> Tally<'n> {
         let mut tally = Tally::new(name);
+        if let Some(Ok((_, index))) = listed.and(self.index.get()) {
+            tally.rest_on(*index);
+        }
         let legacy = PROTOCOLS.into_iter().filter(|it| listed.is_none_or(|all| all.contains(it)));
         let fallbacks = [Form::Walkable].into_iter().chain(legacy.map(Form::Legacy)).collect();
         let is_published = self.visit(name, vec![vec![Form::Flat], fallbacks], &mut tally).await;
@@ -80,7 +83,7 @@ impl<'a> Survey<'a> {
     /// Asks for each round's names together, until a round has records. False if it is certain that
     /// none has.
     async fn visit(&self, name: &str, rounds: Vec<Vec<Form>>, tally: &mut Tally<'_>) -> bool {
-        let mut absent_for = Duration::MAX;
+        let mut absence = Lease::UNLIMITED;
         'rounds: for forms in rounds {
             let follow = async |form: &Form| {
                 aliases::follow(self.walk, &form.owner(name, self.domain), self.domain).await
@@ -89,12 +92,13 @@ impl<'a> Survey<'a> {
             let mut is_settled = false;
             for (form, destination) in forms.iter().zip(destinations) {
                 match destination {
-                    Ok(Destination::Nothing(ttl)) => {
-                        absent_for = absent_for.min(ttl);
+                    Ok(Destination::Nothing(lease)) => {
+                        tally.rest_on(lease);
+                        absence = absence.and(lease);
                         continue;
                     }
-                    Ok(Destination::Withdrawn(ttl)) if !is_settled => {
-                        absent_for = absent_for.min(ttl);
+                    Ok(Destination::Withdrawn(lease)) if !is_settled => {
+                        absence = absence.and(lease);
                         tally.is_withdrawn = true;
                         break 'rounds;
                     }
@@ -102,7 +106,7 @@ impl<'a> Survey<'a> {
                     Ok(Destination::Services(services)) => {
                         self.describe(name, form, services, tally).await;
                     }
-                    Err(problem) => tally.fail(problem),
+                    Err(problem) => tally.fail_in_dns(problem),
                 }
                 is_settled = true;
                 // Only legacy names add up, each being for one protocol.
@@ -114,13 +118,13 @@ impl<'a> Survey<'a> {
                 return true;
             }
         }
-        tally.limit(absent_for);
+        tally.limit(absence);
         false
     }
 
     async fn describe(&self, name: &str, form: &Form, services: Services, tally: &mut Tally<'_>) {
-        let Services { owner, usable, skipped, ttl } = services;
-        tally.limit(ttl);
+        let Services { owner, usable, skipped, lease } = services;
+        tally.limit(lease);
         tally.skip(skipped);
 
         // TXT is asked beside the descriptors, unless it may be what says where they are.
@@ -149,18 +153,23 @@ impl<'a> Survey<'a> {
         let agents = by_agent(&offers);
         let gathering = join_all(agents.iter().map(|offers| self.gather(offers)));
         let (agents, txt) = join(gathering, txt).await;
-        let (companion, ttl) = txt.map_err(|problem| tally.fail(problem)).unwrap_or_default();
-        tally.limit(ttl.unwrap_or(Duration::MAX));
+        let companion = txt.map(|(companion, lease)| {
+            tally.limit(lease);
+            companion
+        });
+        let companion = companion.map_err(|problem| tally.fail_in_dns(problem)).unwrap_or_default();
         for offers in agents {
             tally.add(form, &offers, &companion.profile);
         }
     }
 
     async fn companion(&self, owner: &str) -> CompanionLookup {
-        Ok(match self.walk.txt(owner).await? {
-            Lookup::Found(found) => (Arc::new(Companion::read(&found.data)), Some(found.ttl)),
+        let lookup = self.walk.txt(owner).await?;
+        let lease = lookup.lease();
+        Ok(match lookup {
+            Lookup::Found(found) => (Arc::new(Companion::read(&found.data)), lease),
             // Most agents have none, and a zone's short negative TTL is no word on their lifetime.
-            Lookup::Absent { .. } => Default::default(),
+            Lookup::Absent { .. } => (Arc::default(), Lease { ttl: Duration::MAX, ..lease }),
         })
     }
 
@@ -175,13 +184,13 @@ impl<'a> Survey<'a> {
             return vec![protocol.clone()];
         }
         match self.index().await {
-            Ok((index, ttl)) => {
-                tally.limit(*ttl);
+            Ok((index, lease)) => {
+                tally.limit(*lease);
                 let listed = index.as_ref().and_then(|index| index.agents.get(name));
                 listed.into_iter().flatten().cloned().collect()
             }
             Err(problem) => {
-                tally.fail(problem.clone());
+                tally.fail_in_dns(problem.clone());
                 Vec::new()
             }
         }

@@ -2,12 +2,13 @@
 
 use std::time::Duration;
 
-use agent_locus_core::{Agent, Endpoint, Finding, Freshness, Item, Problem, Protocol};
+use agent_locus_core::{Agent, Endpoint, Finding, Freshness, Item, Problem, ProblemKind, Protocol};
 
 use super::evidence::Evidence;
-use super::names::Form;
+use super::names::{Form, PROTOCOLS};
 use super::params::Params;
 use super::service::Service;
+use crate::dns::Lease;
 use crate::sources::distinct;
 use crate::sources::profile::Profile;
 
@@ -32,7 +33,7 @@ pub(super) struct Tally<'a> {
     agents: Vec<Agent>,
     freshness: Freshness,
     /// The part of the freshness that is DNS's, which is how long a refusal or absence stands.
-    dns_ttl: Duration,
+    lease: Lease,
     /// Why records were not used.
     skipped: Vec<Problem>,
     notes: Vec<Problem>,
@@ -49,7 +50,7 @@ impl<'a> Tally<'a> {
             name,
             agents: Vec::new(),
             freshness: Freshness::ttl(Duration::MAX),
-            dns_ttl: Duration::MAX,
+            lease: Lease::UNLIMITED,
             skipped: Vec::new(),
             notes: Vec::new(),
             failure: None,
@@ -59,8 +60,21 @@ impl<'a> Tally<'a> {
         }
     }
 
-    pub(super) fn limit(&mut self, dns_ttl: Duration) {
-        self.dns_ttl = self.dns_ttl.min(dns_ttl);
+    pub(super) fn limit(&mut self, lease: Lease) {
+        self.lease = self.lease.and(lease);
+    }
+
+    /// For an answer that led to the agent, and has no bearing on how long it is fresh.
+    pub(super) fn rest_on(&mut self, lease: Lease) {
+        self.limit(Lease { ttl: Duration::MAX, ..lease });
+    }
+
+    pub(super) fn fail_in_dns(&mut self, problem: Problem) {
+        self.limit(Lease::UNPROVEN);
+        match problem.kind {
+            ProblemKind::Tampered => _ = self.refusal.get_or_insert(problem),
+            _ => self.fail(problem),
+        }
     }
 
     pub(super) fn skip(&mut self, problems: impl IntoIterator<Item = Problem>) {
@@ -73,7 +87,7 @@ impl<'a> Tally<'a> {
         }
     }
 
-    pub(super) fn fail(&mut self, problem: Problem) {
+    fn fail(&mut self, problem: Problem) {
         self.failure.get_or_insert(problem);
     }
 
@@ -122,12 +136,16 @@ impl<'a> Tally<'a> {
     }
 
     pub(super) fn into_item(mut self) -> Item {
-        let freshness = self.freshness.and(Freshness::ttl(self.dns_ttl));
-        let finding = if let Some(problem) = self.refusal {
+        let freshness = self.freshness;
+        let mut finding = if let Some(problem) = self.refusal {
+            if self.agents.is_empty() {
+                // Bogus records are not read, so only the name can block it elsewhere.
+                self.agents.extend(PROTOCOLS.map(|protocol| Agent::new(self.name, protocol, [])));
+            }
             Finding::Refused {
                 problem: problem.about(self.name),
                 claimed: self.agents,
-                ttl: self.dns_ttl,
+                ttl: self.lease.ttl.min(Freshness::UNSTATED.ttl),
             }
         } else if let Some(problem) = self.suspicion {
             problem.into()
@@ -139,8 +157,9 @@ impl<'a> Tally<'a> {
         } else if !self.skipped.is_empty() {
             self.skipped.remove(0).into()
         } else {
-            Finding::Absent(self.dns_ttl)
+            Finding::Absent(self.lease.ttl)
         };
+        self.lease.vouch_for(&mut finding);
         let mut item = Item::new(self.name, finding);
         item.notes = [self.skipped, self.notes].concat();
         item

@@ -42,10 +42,11 @@ impl Source for McpDns {
 
 async fn read(walk: &Walk<'_>, domain: &Domain) -> Answer {
     let name = format!("_mcp.{domain}");
-    let (texts, ttl) = match walk.joined_txt(&name).await {
+    let (texts, lease) = match walk.joined_txt(&name).await {
         Ok(found) => found,
         Err(problem) => return Answer::failed(problem),
     };
+    let ttl = lease.ttl;
     let servers = records::read(&texts, Some(domain.as_str()));
     let listing =
         if servers.agents.is_empty() { Listing::Absent(ttl) } else { Listing::Complete(ttl) };
@@ -61,6 +62,7 @@ async fn read(walk: &Walk<'_>, domain: &Domain) -> Answer {
         (!endpoints.is_empty()).then(|| Item::new("", Finding::Found(endpoints, freshness)));
     let mut answer =
         Answer::new(listing, direct.into_iter().chain(join_all(cards).await).collect());
+    answer.items.iter_mut().for_each(|item| lease.vouch_for(&mut item.finding));
     answer.notes = servers.problems.into_iter().map(|problem| problem.about(&name)).collect();
     answer
 }

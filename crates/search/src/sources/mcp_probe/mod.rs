@@ -7,7 +7,7 @@ mod rebuff;
 use std::sync::Arc;
 
 use agent_locus_core::{Agent, Answer, Endpoint, Finding, Item, Problem, ProblemKind, Protocol};
-use agent_locus_core::{Request, Source, SourceId, Target, Trust, async_trait, without_secrets};
+use agent_locus_core::{Request, Source, SourceId, Target, async_trait, without_secrets};
 use futures_util::future::join_all;
 use tokio::sync::Semaphore;
 use tokio::time::{Instant, timeout};
@@ -161,7 +161,8 @@ fn live(mut agent: Agent, offer: &Offer) -> Agent {
         endpoint.protocol_version =
             offer.protocol_version.clone().or(endpoint.protocol_version.take());
     }
-    (agent.trust, agent.document) = (Trust::default(), None);
+    agent.forget_trust();
+    agent.document = None;
     agent.dialect = Some("mcp-handshake".into());
     agent
 }
