@@ -13,6 +13,9 @@ pub enum Error {
     /// TLS could not be configured.
     #[error("cannot set up TLS: {0}")]
     Tls(#[from] rustls::Error),
+    /// A key or a signature could not be made.
+    #[error("cannot make a key or a signature")]
+    Signing,
     /// The text is not an ASCII DNS name.
     #[error("{0:?} is not a DNS name")]
     InvalidName(String),
@@ -28,6 +31,9 @@ pub enum Error {
     /// The header of this name has an illegal name or value.
     #[error("the header {0:?} has an illegal name or value")]
     InvalidHeader(String),
+    /// The name has not been given to [`Dns::sign`](crate::Dns::sign), nor has one beneath it.
+    #[error("{0:?} is not a signed zone")]
+    NotSigned(String),
     /// No such agent is published.
     #[error("no agent {name:?} is published under {domain}")]
     UnknownAgent {

@@ -30,8 +30,9 @@
 //! | Go through a proxy, encrypted DNS or mutual TLS | [`Lab::open_proxy`] and its neighbours |
 //! | Stage an outage | [`Lab::stop`] and [`Lab::restart`] |
 //!
-//! The lab signs no zones and has no wildcard records.
+//! Zones that are [signed](Dns::sign) deny names with NSEC records, never NSEC3.
 
+pub mod aid;
 mod control;
 mod dns;
 mod error;
@@ -44,9 +45,9 @@ mod servers;
 mod web;
 
 pub use control::Hold;
-pub use dns::{Dns, DnsFault, DnsQuery, HintMode, Record, RecordType, Svcb, Transport};
+pub use dns::{Dns, DnsFault, DnsQuery, DnssecFault, HintMode, Record, RecordType, Svcb, Transport};
 pub use error::Error;
 pub use front::Front;
 pub use lab::Lab;
-pub use publish::{DnsAidAgent, OldEndpoint};
+pub use publish::{DnsAidAgent, OldEndpoint, SigningKey};
 pub use web::{HttpFault, HttpRequest, Response, Web};

@@ -37,6 +37,8 @@ impl Svcb {
     pub const POLICY: u16 = 65403;
     /// DNS-AID's key for the realm.
     pub const REALM: u16 = 65404;
+    /// DNS-AID's key for the record's signature.
+    pub const SIG: u16 = 65405;
 
     /// A binding without parameters. Priority 0 makes it an alias; the target may be `.`.
     pub fn new(priority: u16, target: &str) -> Self {

@@ -1,12 +1,14 @@
 //! A DNS-AID agent, and the record and descriptor that describe it.
 
-use base64::{Engine, engine::general_purpose::URL_SAFE_NO_PAD};
+use agent_locus_core::Timestamp;
 use serde_json::{Map, Value, json};
 use sha2::{Digest, Sha256};
 
-use crate::{Record, Response, Svcb, dns::DEFAULT_TTL};
+use super::signing_key::{SigningKey, encode, sorted};
+use crate::{Error, Record, Response, Svcb, dns::DEFAULT_TTL};
 
 const HTTPS_PORT: u16 = 443;
+const YEAR_2100: Timestamp = Timestamp::from_millis(4_102_444_800_000);
 
 /// An agent for [`Lab::publish`](crate::Lab::publish).
 #[derive(Clone, Debug)]
@@ -22,6 +24,8 @@ pub struct DnsAidAgent {
     policy: Option<String>,
     capabilities: Vec<String>,
     fields: Map<String, Value>,
+    key: Option<SigningKey>,
+    signed_until: Timestamp,
 }
 
 impl DnsAidAgent {
@@ -38,6 +42,8 @@ impl DnsAidAgent {
             policy: None,
             capabilities: Vec::new(),
             fields: Map::new(),
+            key: None,
+            signed_until: YEAR_2100,
         }
     }
 
@@ -90,6 +96,18 @@ impl DnsAidAgent {
         self
     }
 
+    /// Signs the record. [`Lab::publish_record_keys`](crate::Lab::publish_record_keys) serves the key.
+    pub fn signed_by(mut self, key: &SigningKey) -> Self {
+        self.key = Some(key.clone());
+        self
+    }
+
+    /// Sets when the signature expires, which is otherwise in 2100.
+    pub fn signed_until(mut self, end: Timestamp) -> Self {
+        self.signed_until = end;
+        self
+    }
+
     pub(super) fn owner_name(&self, domain: &str) -> String {
         format!("{}.{domain}", self.name)
     }
@@ -108,7 +126,7 @@ impl DnsAidAgent {
     }
 
     /// The descriptor, and the record that pins it.
-    pub(super) fn describe(&self, domain: &str) -> (Response, Record) {
+    pub(super) fn describe(&self, domain: &str) -> Result<(Response, Record), Error> {
         let mut descriptor = json!({
             "capabilities": self.capabilities,
             "version": "1.0.0",
@@ -118,21 +136,42 @@ impl DnsAidAgent {
             descriptor[key] = value.clone();
         }
         let body = descriptor.to_string();
-        let pin = URL_SAFE_NO_PAD.encode(Sha256::digest(&body));
+        let pin = encode(Sha256::digest(&body));
 
         let mut binding = Svcb::new(self.priority, &self.host_under(domain))
             .alpn([&self.protocol])
-            .port(self.port)
-            .key(Svcb::CAP, self.descriptor_url(domain))
-            .key(Svcb::CAP_SHA256, &pin);
-        for (key, value) in [(Svcb::POLICY, &self.policy), (Svcb::REALM, &self.realm)] {
+            .port(self.port);
+        let mut params = json!({});
+        for (key, name, value) in [
+            (Svcb::CAP, "cap", Some(&self.descriptor_url(domain))),
+            (Svcb::CAP_SHA256, "cap-sha256", Some(&pin)),
+            (Svcb::POLICY, "policy", self.policy.as_ref()),
+            (Svcb::REALM, "realm", self.realm.as_ref()),
+        ] {
             if let Some(value) = value {
                 binding = binding.key(key, value);
+                params[name] = value.as_str().into();
             }
         }
-        (
+        if let Some(key) = &self.key {
+            binding = binding.key(Svcb::SIG, self.signature(domain, params, key)?);
+        }
+        Ok((
             Response::json(body).cache_control(&format!("max-age={}", self.ttl)).etag(&pin),
             Record::svcb(binding).ttl(self.ttl),
-        )
+        ))
+    }
+
+    fn signature(&self, domain: &str, params: Value, key: &SigningKey) -> Result<String, Error> {
+        let claims = json!({
+            "alpn": self.protocol,
+            "exp": self.signed_until.as_millis() / 1000,
+            "fqdn": self.owner_name(domain),
+            "iat": 0,
+            "port": self.port,
+            "svcb": encode(Sha256::digest(format!("svcb1:{}", sorted(params)))),
+            "target": self.host_under(domain),
+        });
+        key.sign(&json!({"typ": "JWT"}), claims.to_string().as_bytes())
     }
 }

@@ -1,6 +1,6 @@
 //! The conventions that take one record or one document: AID, `_mcp` and A2A cards.
 
-use serde_json::json;
+use serde_json::{Value, json};
 use url::Url;
 
 use super::greeting;
@@ -48,23 +48,16 @@ impl Lab {
         skills: &[&str],
     ) -> Result<String, Error> {
         let host = normalise(host)?;
-        let endpoint = format!("https://{host}/a2a");
-        let skills: Vec<_> = skills
-            .iter()
-            .map(|id| json!({ "id": id, "name": id, "description": id, "tags": [] }))
-            .collect();
-        let card = json!({
-            "protocolVersion": "0.3.0",
-            "name": name,
-            "description": format!("{name} at {host}"),
-            "version": "1.0.0",
-            "url": endpoint,
-            "preferredTransport": "JSONRPC",
-            "capabilities": {},
-            "defaultInputModes": ["text/plain"],
-            "defaultOutputModes": ["text/plain"],
-            "skills": skills,
-        });
+        self.serve_a2a_card(&host, name, a2a_card(&host, name, skills))
+    }
+
+    pub(super) fn serve_a2a_card(
+        &self,
+        host: &str,
+        name: &str,
+        card: Value,
+    ) -> Result<String, Error> {
+        let endpoint = a2a_endpoint(host);
         self.open_endpoint(name, &endpoint)?;
         let card_url = format!("https://{host}/.well-known/agent-card.json");
         self.web().serve(&card_url, Response::json(card))?;
@@ -75,6 +68,29 @@ impl Lab {
         let url = parse(endpoint)?;
         self.publish_document(endpoint, greeting(agent, url.host_str().unwrap_or_default()))
     }
+}
+
+pub(super) fn a2a_card(host: &str, name: &str, skills: &[&str]) -> Value {
+    let skills: Vec<_> = skills
+        .iter()
+        .map(|id| json!({ "id": id, "name": id, "description": id, "tags": [] }))
+        .collect();
+    json!({
+        "protocolVersion": "0.3.0",
+        "name": name,
+        "description": format!("{name} at {host}"),
+        "version": "1.0.0",
+        "url": a2a_endpoint(host),
+        "preferredTransport": "JSONRPC",
+        "capabilities": {},
+        "defaultInputModes": ["text/plain"],
+        "defaultOutputModes": ["text/plain"],
+        "skills": skills,
+    })
+}
+
+fn a2a_endpoint(host: &str) -> String {
+    format!("https://{host}/a2a")
 }
 
 fn parse(url: &str) -> Result<Url, Error> {

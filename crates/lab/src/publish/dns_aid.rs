@@ -108,7 +108,7 @@ impl Lab {
     ) -> Result<String, Error> {
         let (host, endpoint) = (agent.host_under(domain), agent.endpoint(domain));
         let owner = normalise(&agent.owner_name(domain))?;
-        let (descriptor, record) = agent.describe(domain);
+        let (descriptor, record) = agent.describe(domain)?;
         self.dns().ensure_address(&host, agent.ttl)?;
         self.web().serve(&endpoint, greeting(&agent.name, &host))?;
         self.web().serve(&agent.descriptor_url(domain), descriptor)?;

@@ -3,10 +3,13 @@
 mod agent;
 mod conventions;
 mod dns_aid;
+mod signed;
+mod signing_key;
 
 pub use agent::DnsAidAgent;
 pub use dns_aid::OldEndpoint;
 pub(crate) use dns_aid::Roster;
+pub use signing_key::SigningKey;
 
 use crate::Response;
 
