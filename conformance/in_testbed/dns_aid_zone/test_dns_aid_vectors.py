@@ -1,4 +1,4 @@
-"""The two domains of vectors/dns-aid, with the results in its README, signatures aside."""
+"""The two domains of vectors/dns-aid, with the results in its README."""
 
 from urllib.parse import urlsplit
 
@@ -24,7 +24,6 @@ def test_the_publishers_own_output(locus: Locus) -> None:
         ("assistant", "mcp", ["mcp:443"], ["summarize", "draft", "translate"], "prod"),
         ("billing", "a2a", ["a2a:8443"], ["invoice", "refund"], "staging"),
         ("demoted", "mcp", ["web:443"], ["review"], "prod"),
-        ("edited", "mcp", ["web:443"], [], "prod"),
         ("lapsed", "mcp", ["web:443"], [], "prod"),
         ("notes", "https", ["web:443"], ["notes", "search"], None),
         ("offline", "mcp", ["web:443"], ["archive"], None),
@@ -38,11 +37,25 @@ def test_the_publishers_own_output(locus: Locus) -> None:
         "assistant",
         "billing",
     }
-    assert not any(agent["trust"]["signed"] for agent in agents.values())
+    statuses = {name: it["trust"]["signature"] for name, it in agents.items()}
+    assert {name: status for name, status in statuses.items() if status} == {
+        "assistant": "verified",
+        "lapsed": "expired",
+        "oldsig": "verified_endpoint_only",
+    }
+    assert [name for name, it in agents.items() if it["trust"]["signed"]] == ["assistant"]
 
     assert "gone" in problem_text(answer)
-    (tampered,) = (it["message"] for it in answer["problems"] if it["kind"] == "tampered")
-    assert "badhash" in tampered
+    badhash, edited = sorted(it["message"] for it in answer["problems"] if it["kind"] == "tampered")
+    assert badhash.startswith("badhash:")
+    assert edited == "edited: the record's signature was made for other data"
+
+
+def test_only_the_verified_record_counts_as_signed(locus: Locus) -> None:
+    answer = locus.answer("discover", "orga.test", "--min-trust", "signed")
+    assert [(it["name"], it["signer"]) for it in answer["agents"]] == [
+        ("assistant", "https://dns-aid.orga.test")
+    ]
 
 
 def test_the_cases_that_the_reference_gets_wrong(locus: Locus) -> None:

@@ -24,10 +24,15 @@
 
 mod access;
 mod configured;
+pub mod dcv;
 mod dial;
 mod dns;
 mod fetch;
+#[cfg(fuzzing)]
+#[doc(hidden)]
+pub mod fuzzing;
 mod inspect;
+mod jose;
 mod memo;
 mod network;
 mod proxy;
@@ -41,7 +46,7 @@ pub use access::{Credential, Keyring, Prefix, Secret};
 pub use configured::{ConfiguredAgent, configured_source, vetted_source};
 pub use dial::HttpClient;
 pub use dns::DnsServer;
-pub use inspect::inspect;
+pub use inspect::{inspect, inspect_with_keys};
 pub use network::{Access, Network};
 pub use proxy::Proxy;
 pub use sources::aid::AidPolicy;

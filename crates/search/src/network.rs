@@ -14,6 +14,7 @@ use crate::access::Grant;
 use crate::dial::{self, Pools};
 use crate::dns::{Addresses, Resolver};
 use crate::fetch::{Courtesy, Flights, client_builder};
+use crate::jose::KeyCache;
 use crate::quota::Share;
 use crate::{HttpClient, Keyring, Transport};
 
@@ -53,8 +54,7 @@ impl Network {
     /// A network with credentials, or with a wider policy for configured agents.
     pub fn with_access(transport: &Transport, access: Access, shelf: Arc<dyn Shelf>) -> Self {
         static TENANTS: AtomicU64 = AtomicU64::new(0);
-        let resolver =
-            Arc::new(Resolver::new(transport.servers.clone(), transport.dns_sockets.share()));
+        let resolver = Arc::new(Resolver::new(transport));
         let tenant = Tenant {
             id: TENANTS.fetch_add(1, Ordering::Relaxed),
             transport: transport.clone(),
@@ -63,6 +63,7 @@ impl Network {
             keyring: access.keyring,
             courtesy: Courtesy::default(),
             flights: Flights::default(),
+            key_cache: KeyCache::default(),
             addresses: Addresses::new(resolver.clone(), shelf),
             resolver,
             busy_origins: transport.busy_origins.share(),
@@ -127,6 +128,7 @@ pub(crate) struct Tenant {
     pub(crate) keyring: Keyring,
     pub(crate) courtesy: Courtesy,
     pub(crate) flights: Flights,
+    pub(crate) key_cache: KeyCache,
     pub(crate) resolver: Arc<Resolver>,
     pub(crate) addresses: Addresses,
     pub(crate) busy_origins: Share,

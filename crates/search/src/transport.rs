@@ -5,8 +5,9 @@ use std::sync::Arc;
 
 use agent_locus_core::{Problem, ProblemKind};
 
-use crate::dns::Servers;
+use crate::dns::{Dnssec, Servers};
 use crate::fetch::{Origins, Tls};
+use crate::jose::KeySet;
 use crate::quota::Quota;
 use crate::{AidPolicy, DnsServer, Proxy, TrustSettings};
 
@@ -74,7 +75,9 @@ pub enum SetupError {
 #[derive(Clone)]
 pub struct Transport {
     pub(crate) servers: Arc<Servers>,
+    pub(crate) dnssec: Arc<Dnssec>,
     pub(crate) tls: Arc<Tls>,
+    pub(crate) card_keys: Arc<KeySet>,
     pub(crate) origins: Arc<Origins>,
     pub(crate) dns_sockets: Quota,
     pub(crate) busy_origins: Quota,
@@ -92,7 +95,9 @@ impl Transport {
         let tls = Arc::new(Tls::new(&settings.root_certificates)?);
         Ok(Self {
             servers: Arc::new(Servers::new(settings.dns_servers, &tls, settings.proxy.as_ref())),
+            dnssec: Arc::new(Dnssec::new(&settings.trust)?),
             tls,
+            card_keys: Arc::new(KeySet::configured(&settings.trust.card_keys)?),
             origins: Arc::default(),
             dns_sockets: Quota::new(MAX_DNS_SOCKETS),
             busy_origins: Quota::new(MAX_BUSY_ORIGINS),

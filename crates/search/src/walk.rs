@@ -1,7 +1,7 @@
 //! One source's look at one target: the only way that a source reaches the network.
 
-use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 use agent_locus_core::{Agent, Answer, Document, Echo, Finding, Problem, ProblemKind};
@@ -14,12 +14,13 @@ use tokio::time::{Instant, timeout_at};
 use url::Url;
 
 use crate::Network;
-use crate::dns::{Lease, Lookup, Records, Reply, Txt, WireHint};
+use crate::dns::{Inquiry, Lease, Lookup, Records, Reply, Txt, WireHint};
 use crate::fetch::{self, ByteBudget, Failure, Fetched, Flight, Flights, Get, Rules};
 use crate::memo::Memo;
 use crate::network::{Reach, Tenant};
 
 mod calls;
+mod keys;
 
 /// Fewer than a tenant's sockets, so that one large and silent domain holds up no other.
 const MAX_QUESTIONS: usize = 128;
@@ -36,6 +37,7 @@ pub(crate) struct Walk<'a> {
     reach: Reach,
     questions: Semaphore,
     wants_dnssec: bool,
+    inquiry: OnceLock<Inquiry>,
     deadline: Instant,
     /// When a forced walk began. It trusts no address from before then.
     forced_at: Option<Instant>,
@@ -49,6 +51,7 @@ pub(crate) struct Walk<'a> {
     /// Whether a call of its own, as against a flight, has carried a credential.
     is_private: AtomicBool,
     bytes: ByteBudget,
+    keys: keys::KeyWork,
 }
 
 impl<'a> Walk<'a> {
@@ -65,6 +68,7 @@ impl<'a> Walk<'a> {
             reach,
             questions: Semaphore::new(MAX_QUESTIONS),
             wants_dnssec: request.wants_dnssec || network.tenant.transport.validates_dnssec,
+            inquiry: OnceLock::new(),
             deadline: now + request.budget.min(MAX_BUDGET),
             forced_at: request.forced.then_some(now),
             hint: request.hint.as_ref().map(WireHint::new).transpose(),
@@ -74,6 +78,7 @@ impl<'a> Walk<'a> {
             has_leads: AtomicBool::new(reach == Reach::Configured),
             is_private: AtomicBool::new(false),
             bytes: ByteBudget::new(MAX_BYTES_HELD),
+            keys: keys::KeyWork::default(),
         }
     }
 
@@ -153,7 +158,10 @@ impl<'a> Walk<'a> {
     async fn ask(&self, name: &str, record_type: RecordType) -> Result<Reply, Problem> {
         let hint = self.hint.as_ref().ok().and_then(Option::as_ref);
         let _turn = self.questions.acquire().await;
-        let reply = self.tenant.resolver.ask(name, record_type, hint, Some(self.deadline)).await?;
+        let inquiry =
+            self.wants_dnssec.then(|| self.inquiry.get_or_init(|| Inquiry::new(self.request)));
+        let deadline = Some(self.deadline);
+        let reply = self.tenant.resolver.ask(name, record_type, hint, inquiry, deadline).await?;
         self.has_leads.fetch_or(matches!(reply.lookup, Lookup::Found(_)), Ordering::Relaxed);
         if let Some(echo) = &reply.echo {
             // Of several echoes the widest is reported, whichever came first.

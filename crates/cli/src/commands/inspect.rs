@@ -1,22 +1,35 @@
 //! `locus inspect`
 
-use std::path::Path;
+use std::fs;
+use std::path::{Path, PathBuf};
 use std::time::Instant;
 
-use agent_locus::ProblemKind;
-use anyhow::Result;
+use agent_locus::{ProblemKind, inspect, inspect_with_keys};
+use anyhow::{Context, Result};
 use url::Url;
 
+use crate::args::Setup;
 use crate::input;
 use crate::output::{Answer, Format};
 use crate::status::Status;
 
 const LIMIT_MIB: u64 = 16;
 
-pub(super) fn run(file: &Path, base: Option<&Url>, format: Format) -> Result<Status> {
+pub(super) fn run(
+    file: &Path,
+    base: Option<&Url>,
+    setup: &Setup,
+    format: Format,
+) -> Result<Status> {
+    let read =
+        |keys: PathBuf| fs::read(&keys).with_context(|| format!("--card-keys {}", keys.display()));
+    let keys = setup.card_keys().map(read).transpose()?;
     let (name, begun) = (file.display(), Instant::now());
     let mut answer = match input::read(file, LIMIT_MIB) {
-        Ok(bytes) => Answer::inspected(name, agent_locus::inspect(&bytes, base)),
+        Ok(bytes) => match keys {
+            Some(keys) => Answer::inspected(name, inspect_with_keys(&bytes, base, &keys)?),
+            None => Answer::inspected(name, inspect(&bytes, base)),
+        },
         Err(error) => Answer::rejected(name, ProblemKind::Unreachable, format_args!("{error:#}")),
     };
     answer.elapsed = begun.elapsed();

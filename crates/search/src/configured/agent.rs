@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use agent_locus_core::{AddressPolicy, Agent, Allowance, Digest, Document, Domain, Endpoint};
+use agent_locus_core::{AddressPolicy, Agent, Allowance, Digest, Domain, Endpoint};
 use agent_locus_core::{Problem, ProblemKind, Protocol, Target, without_secrets};
 use bytes::Bytes;
 use smol_str::SmolStr;
@@ -10,7 +10,7 @@ use url::Url;
 
 use super::card_in;
 use crate::sources::a2a::card;
-use crate::{Credential, Keyring, Prefix, SetupError};
+use crate::{Credential, Inspection, Keyring, Prefix, SetupError};
 
 /// An agent that is known without discovery. Its id is a target, which no DNS server ever hears.
 ///
@@ -144,29 +144,34 @@ impl ConfiguredAgent {
         target.domain().is_some_and(|it| *it == self.id || Some(it) == self.target.as_ref())
     }
 
-    /// The agent in the card `body`, as the operator has corrected it.
-    pub(super) fn read(&self, body: &Bytes, base: Option<&Url>) -> Result<Agent, Problem> {
+    /// The one agent in the card `body`, which is yet to be verified and [corrected](Self::correct).
+    pub(super) fn read(&self, body: &Bytes, base: Option<&Url>) -> Result<Inspection, Problem> {
         let mut json = card_in(body)?;
-        if let (Some(fields), Some(url)) = (json.as_object_mut(), &self.endpoint) {
-            // The least preferred of a card's addresses: it counts only if there is no other.
+        if let Some(url) = self.endpoint.as_ref().filter(|_| card::read(&json, base).is_err())
+            && let Some(fields) = json.as_object_mut()
+        {
+            // A card need not name an address that the operator gives.
             fields.insert("endpoint".into(), url.as_str().into());
         }
-        let Ok([mut agent]) = <[Agent; 1]>::try_from(card::read_all(&json, base)?.agents) else {
-            return Err(Problem::new(ProblemKind::Malformed, "it is a list, not one card"));
-        };
+        let found = card::read_all(&json, base)?;
+        let is_one = found.agents.len() == 1;
+        is_one
+            .then_some(found)
+            .ok_or_else(|| Problem::new(ProblemKind::Malformed, "it is a list, not one card"))
+    }
+
+    /// Puts what the operator says of the agent before what its card does.
+    pub(super) fn correct(&self, agent: &mut Agent) {
         if let Some(url) = &self.endpoint {
             agent.endpoints.truncate(1);
             agent.endpoints.iter_mut().for_each(|endpoint| endpoint.url = url.clone());
         }
         if let Some(protocol) = self.protocol.as_ref().filter(|it| **it != Protocol::A2a) {
             agent.protocol = protocol.clone();
-            agent.endpoints = agent.endpoints.into_iter().map(|it| Endpoint::new(it.url)).collect();
+            agent.endpoints = agent.endpoints.drain(..).map(|it| Endpoint::new(it.url)).collect();
         }
         agent.realm = self.realm.clone();
         agent.jurisdiction = self.jurisdiction.clone();
-        let name = base.map_or(format!("config:{}", self.id), |it| without_secrets(it.as_str()));
-        agent.document = Some(Document::new(name, body.clone()));
-        Ok(agent)
     }
 
     fn new(id: &str, card: Card) -> Result<Self, SetupError> {
@@ -179,7 +184,7 @@ impl ConfiguredAgent {
         Ok(Self { id, card, target, endpoint, protocol, realm, jurisdiction, credentials })
     }
 
-    fn card_url(&self) -> Option<&Url> {
+    pub(super) fn card_url(&self) -> Option<&Url> {
         match &self.card {
             Card::At(url) => Some(url),
             Card::Inline(_) => None,
@@ -188,7 +193,11 @@ impl ConfiguredAgent {
 
     fn endpoints(&self) -> Result<Vec<Endpoint>, Problem> {
         match &self.card {
-            Card::Inline(body) => Ok(self.read(body, None)?.endpoints),
+            Card::Inline(body) => {
+                let mut agents = self.read(body, None)?.agents;
+                agents.iter_mut().for_each(|agent| self.correct(agent));
+                Ok(agents.into_iter().flat_map(|agent| agent.endpoints).collect())
+            }
             Card::At(_) => Ok(self.endpoint.iter().map(Endpoint::new).collect()),
         }
     }

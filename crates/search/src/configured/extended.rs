@@ -1,13 +1,16 @@
 //! A2A's extended card: what an agent shows to a caller who has logged in.
 
-use agent_locus_core::{Agent, Binding, Endpoint, Problem, ProblemKind};
+use agent_locus_core::{Agent, Binding, Document, Endpoint, Finding, Freshness, Item};
+use agent_locus_core::{Problem, ProblemKind, without_secrets};
 use bytes::Bytes;
 use http::header::CONTENT_TYPE;
 use serde_json::{Value, json};
 use url::Url;
 
 use super::card_in;
+use crate::Inspection;
 use crate::fetch::Rules;
+use crate::sources::a2a::signature::Home;
 use crate::sources::json;
 use crate::walk::Walk;
 
@@ -28,20 +31,68 @@ struct Call {
     version_header: Option<&'static str>,
 }
 
+pub(super) struct Extended {
+    /// Signed only if both cards are. Its signer is the public card's, so that a pin is the same
+    /// with a credential and without.
+    pub(super) agent: Agent,
+    pub(super) terms: Terms,
+}
+
+/// What checking an extended card means for its item.
+pub(super) struct Terms {
+    freshness: Freshness,
+    notes: Vec<Problem>,
+    /// Why its keys could not be had.
+    failure: Option<Problem>,
+}
+
 /// What `read` makes of the extended card, if `public` offers one and we have a credential for it.
-pub(super) async fn card<T>(
+pub(super) async fn card(
     walk: &Walk<'_>,
     public: &Agent,
-    read: impl FnOnce(&Bytes, &Url) -> Result<T, Problem>,
-) -> Result<Option<T>, Problem> {
+    home: &Home,
+    read: impl FnOnce(&Bytes, &Url) -> Result<Inspection, Problem>,
+) -> Result<Option<Extended>, Problem> {
     let mut calls = public.endpoints.iter().filter_map(|endpoint| Call::to(endpoint, public));
     let Some(call) =
         calls.find(|call| walk.authenticates(&call.url)).filter(|_| is_flagged(public))
     else {
         return Ok(None);
     };
-    let card = call.make(walk).await.and_then(|body| read(&body, &call.url));
-    card.map(Some).map_err(|it| it.about(format_args!("the extended card of {}", public.name)))
+    let about = |it: Problem| it.about(format_args!("the extended card of {}", public.name));
+    let body = call.make(walk).await.map_err(about)?;
+    let mut found = read(&body, &call.url).map_err(about)?;
+    let checked = found.verify(walk, home).await;
+    let Some(mut agent) = found.agents.pop() else { return Ok(None) };
+
+    if public.trust.signed && agent.trust.signature.is_none() {
+        found.problems.push(Problem::new(ProblemKind::Unverified, "it has no signature"));
+    }
+    if !public.trust.signed {
+        (agent.trust.signed, agent.trust.signature) = (false, public.trust.signature);
+    }
+    agent.signer = public.signer.clone();
+    agent.document = Some(Document::new(without_secrets(call.url.as_str()), body));
+    let notes = found.problems.into_iter().map(about).collect();
+    let terms =
+        Terms { freshness: checked.freshness, notes, failure: found.checks.failure.map(about) };
+    Ok(Some(Extended { agent, terms }))
+}
+
+impl Terms {
+    pub(super) fn apply(self, item: &mut Item) {
+        item.notes.extend(self.notes);
+        let is_whole = matches!(item.finding, Finding::Found(..));
+        let Some((agents, freshness)) = item.finding.served_mut() else { return };
+        *freshness = freshness.and(self.freshness);
+        match self.failure {
+            Some(problem) if is_whole => {
+                let partial = Some((std::mem::take(agents), *freshness));
+                item.finding = Finding::Failed { problem, partial };
+            }
+            failure => item.notes.extend(failure),
+        }
+    }
 }
 
 fn is_flagged(agent: &Agent) -> bool {

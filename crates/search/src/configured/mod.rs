@@ -6,19 +6,21 @@ mod vetted;
 
 use std::sync::Arc;
 
-use agent_locus_core::{Agent, Answer, Finding, Freshness, Item, Listing, Problem, ProblemKind};
+use agent_locus_core::{Answer, Document, Freshness, Item, Listing, Problem, ProblemKind};
 use agent_locus_core::{Request, Source, SourceId, Stage, Target, async_trait, without_secrets};
+use bytes::Bytes;
 use futures_util::future::join_all;
 use url::Url;
 
 use self::agent::Card;
 pub use self::agent::ConfiguredAgent;
 pub use self::vetted::vetted_source;
-use crate::Network;
 use crate::fetch::{Fetched, Rules};
 use crate::network::Reach;
+use crate::sources::a2a::signature::Home;
 use crate::sources::json;
 use crate::walk::Walk;
+use crate::{Inspection, Network};
 
 /// The name of the source that [`configured_source`] gives.
 pub const CONFIGURED_SOURCE: &str = "config";
@@ -67,39 +69,78 @@ impl Source for Configured {
 }
 
 async fn item(walk: &Walk<'_>, configured: &ConfiguredAgent) -> Item {
-    let key = configured.id().as_str();
-    let read = match &configured.card {
-        Card::Inline(body) => configured.read(body, None).map(|it| (it, Freshness::UNSTATED)),
-        Card::At(url) => fetch(walk, configured, url).await,
-    };
-    let (public, freshness) = match read {
+    let (key, home) = (configured.id().as_str(), Home::at(configured.card_url()));
+    let (found, freshness) = match public_card(walk, configured, &home).await {
         Ok(read) => read,
         Err(problem) => return Item::new(key, problem.about(key)),
     };
-    let extended = extended::card(walk, &public, |body, url| configured.read(body, Some(url)));
-    let (agent, note) = match extended.await {
-        Ok(extended) => (extended.unwrap_or(public), None),
-        Err(problem) => (public, Some(problem)),
+    let (finding, notes) = found.into_finding(freshness);
+    let mut item = Item::new(key, finding);
+    item.notes = notes;
+
+    let Some([agent]) = item.finding.served_mut().map(|(agents, _)| &mut agents[..]) else {
+        return item;
     };
-    let mut item = Item::new(key, Finding::Found(vec![agent], freshness));
-    item.notes.extend(note);
+    let read = |body: &Bytes, url: &Url| configured.read(body, Some(url));
+    match extended::card(walk, agent, &home, read).await {
+        Ok(Some(mut extended)) => {
+            configured.correct(&mut extended.agent);
+            *agent = extended.agent;
+            extended.terms.apply(&mut item);
+        }
+        Ok(None) => {}
+        Err(problem) => item.notes.push(problem),
+    }
     item
 }
 
-async fn fetch(
+async fn public_card(
     walk: &Walk<'_>,
     configured: &ConfiguredAgent,
-    url: &Url,
-) -> Result<(Agent, Freshness), Problem> {
-    let shown = without_secrets(url.as_str());
-    let fetched = walk.fetch(url, Rules::DOCUMENT).await.map_err(|failure| failure.problem)?;
-    let Fetched::Found(page) = fetched else {
-        return Err(Problem::new(ProblemKind::Missing, "there is no card there").about(shown));
+    home: &Home,
+) -> Result<(Inspection, Freshness), Problem> {
+    let url = match &configured.card {
+        Card::At(url) => url,
+        Card::Inline(body) => {
+            let document = Document::new(format!("config:{}", configured.id()), body.clone());
+            let mut found = configured.read(body, None)?;
+            let checked = found.verify(walk, home).await;
+            return Ok((
+                corrected(found, configured, &document),
+                Freshness::UNSTATED.and(checked.freshness),
+            ));
+        }
     };
-    let mut agent =
-        configured.read(&page.body, Some(&page.base)).map_err(|problem| problem.about(shown))?;
-    agent.document = Some(page.document);
-    Ok((agent, page.freshness))
+    let shown = without_secrets(url.as_str());
+    let mut fetched = walk.fetch(url, Rules::DOCUMENT).await;
+    // A fetch afresh is never answered "unchanged", so there are two rounds at most.
+    loop {
+        let Fetched::Found(page) = fetched.map_err(|failure| failure.problem)? else {
+            return Err(Problem::new(ProblemKind::Missing, "there is no card there").about(shown));
+        };
+        let mut found =
+            configured.read(&page.body, Some(&page.base)).map_err(|it| it.about(&shown))?;
+        let checked = found.verify(walk, home).await;
+        if !(checked.has_doubts && page.is_unchanged) {
+            return Ok((
+                corrected(found, configured, &page.document),
+                page.freshness.and(checked.freshness),
+            ));
+        }
+        fetched = walk.fetch_afresh(url, Rules::DOCUMENT).await;
+    }
+}
+
+fn corrected(
+    mut found: Inspection,
+    configured: &ConfiguredAgent,
+    document: &Document,
+) -> Inspection {
+    for agent in &mut found.agents {
+        configured.correct(agent);
+        agent.document = Some(document.clone());
+    }
+    found
 }
 
 /// The card itself, out of any wrapper.

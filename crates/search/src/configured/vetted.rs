@@ -8,9 +8,11 @@ use bytes::Bytes;
 use futures_util::{StreamExt, stream};
 use url::Url;
 
-use super::{card_in, extended};
+use super::card_in;
+use super::extended::{self, Terms};
 use crate::Network;
 use crate::sources::a2a::card;
+use crate::sources::a2a::signature::Home;
 use crate::walk::Walk;
 
 const ITEMS_AT_ONCE: usize = 8;
@@ -53,14 +55,19 @@ async fn vet(walk: &Walk<'_>, item: &mut Item) {
     else {
         return;
     };
+    let mut all_terms = Vec::new();
     for mut agent in std::mem::take(agents) {
         if let Err(problem) = check_endpoints(walk, &agent).await {
             item.notes.push(problem.about(&agent.name));
             continue;
         }
-        item.notes.extend(extend(walk, &mut agent).await.err());
+        match extend(walk, &mut agent).await {
+            Ok(terms) => all_terms.extend(terms),
+            Err(problem) => item.notes.push(problem),
+        }
         agents.push(agent);
     }
+    all_terms.into_iter().for_each(|terms| terms.apply(item));
 }
 
 async fn check_endpoints(walk: &Walk<'_>, agent: &Agent) -> Result<(), Problem> {
@@ -71,17 +78,18 @@ async fn check_endpoints(walk: &Walk<'_>, agent: &Agent) -> Result<(), Problem> 
 }
 
 /// Where the agent is, and what it is called, stay as they were published.
-async fn extend(walk: &Walk<'_>, agent: &mut Agent) -> Result<(), Problem> {
-    let read =
-        |body: &Bytes, base: &Url| Ok(card::read_all(&card_in(body)?, Some(base))?.agents.pop());
-    if agent.protocol == Protocol::A2a
-        && let Some(Some(extended)) = extended::card(walk, agent, read).await?
-    {
-        agent.capabilities = extended.capabilities;
-        agent.tags = extended.tags;
-        agent.description = extended.description;
-        // What vouched for the public card says nothing about this one.
-        (agent.trust.pinned, agent.trust.signed) = (false, false);
+async fn extend(walk: &Walk<'_>, agent: &mut Agent) -> Result<Option<Terms>, Problem> {
+    if agent.protocol != Protocol::A2a {
+        return Ok(None);
     }
-    Ok(())
+    let read = |body: &Bytes, base: &Url| card::read_all(&card_in(body)?, Some(base));
+    let extended = extended::card(walk, agent, &Home::of(&walk.request.target), read).await?;
+    Ok(extended.map(|extended| {
+        let Agent { capabilities, tags, description, trust, .. } = extended.agent;
+        (agent.capabilities, agent.tags, agent.description) = (capabilities, tags, description);
+        (agent.trust.signed, agent.trust.signature) = (trust.signed, trust.signature);
+        // The record's digest is that of the public card.
+        agent.trust.pinned = false;
+        extended.terms
+    }))
 }

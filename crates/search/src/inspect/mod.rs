@@ -5,10 +5,12 @@ mod txt_lines;
 use agent_locus_core::{Clock, Problem, ProblemKind, SystemClock};
 use url::Url;
 
-use crate::Inspection;
+use crate::jose::KeySet;
+use crate::sources::a2a::signature::Home;
 use crate::sources::aid::record::{Record, has_aid_keys};
 use crate::sources::documents::content::{self, Content, Wanted};
 use crate::sources::{aid, json, mcp_dns, not_fetched};
+use crate::{Inspection, SetupError};
 
 /// Reads an A2A or MCP card or a list of them, a `server.json`, a page of the MCP Registry, a
 /// catalog, an OpenAPI description, an AID record as JSON, or AID and `_mcp` TXT records: one to a
@@ -22,8 +24,28 @@ use crate::sources::{aid, json, mcp_dns, not_fetched};
 /// assert_eq!(found.agents[0].endpoints[0].url, "https://api.example.com/mcp");
 /// ```
 pub fn inspect(bytes: &[u8], base: Option<&Url>) -> Inspection {
+    read(bytes, base, &KeySet::default())
+}
+
+/// As [`inspect`], and checks the signatures of A2A cards with the keys in `jwks`.
+///
+/// A card whose signature holds is read from what was signed. A note says why one does not hold,
+/// or which form of the card was signed if that may leave something out.
+pub fn inspect_with_keys(
+    bytes: &[u8],
+    base: Option<&Url>,
+    jwks: &[u8],
+) -> Result<Inspection, SetupError> {
+    Ok(read(bytes, base, &KeySet::configured(&[jwks])?))
+}
+
+fn read(bytes: &[u8], base: Option<&Url>, keys: &KeySet) -> Inspection {
+    let mut content = content::read(bytes, base, Wanted::ANYTHING);
+    for found in content.iter_mut().flatten().flat_map(Content::inline_mut) {
+        found.verify_offline(keys, &Home::at(base), SystemClock.now());
+    }
     let domain = base.and_then(Url::host_str);
-    let refusal = match content::read(bytes, base, Wanted::ANYTHING) {
+    let refusal = match content {
         Ok(Some(Content::Catalog(manifest))) => return manifest.offline(),
         Ok(Some(Content::Agents(found, _))) => return found,
         Ok(None) => return Inspection::default(),
@@ -65,8 +87,8 @@ fn txt_records(texts: &[Vec<u8>], domain: Option<&str>) -> Inspection {
 fn aid_agent(record: Record, domain: Option<&str>) -> Inspection {
     let url = Url::parse(&record.uri).ok();
     let name = domain.or(url.as_ref().and_then(Url::host_str)).unwrap_or(&record.uri);
-    Inspection {
-        agents: vec![record.agent(name)],
-        problems: record.missing_proof().into_iter().chain(record.deprecation()).collect(),
-    }
+    Inspection::new(
+        vec![record.agent(name)],
+        record.missing_proof().into_iter().chain(record.deprecation()).collect(),
+    )
 }

@@ -5,7 +5,7 @@ mod address;
 pub(crate) mod aid;
 mod auth;
 mod catalog;
-mod dns_aid;
+pub(crate) mod dns_aid;
 pub(crate) mod documents;
 pub(crate) mod json;
 mod mcp_card;
@@ -15,9 +15,9 @@ mod mcp_probe;
 mod offload;
 mod openapi;
 mod profile;
-mod robots;
+pub(crate) mod robots;
 mod signaling;
-mod sitemap;
+pub(crate) mod sitemap;
 mod template;
 
 use std::collections::HashSet;
@@ -73,17 +73,24 @@ pub struct Inspection {
     pub agents: Vec<Agent>,
     /// What was skipped or is in doubt; if there are no agents, why not.
     pub problems: Vec<Problem>,
+    pub(crate) checks: a2a::signature::Checks,
+}
+
+impl Inspection {
+    pub(crate) fn new(agents: Vec<Agent>, problems: Vec<Problem>) -> Self {
+        Self { agents, problems, ..Self::default() }
+    }
 }
 
 impl From<Problem> for Inspection {
     fn from(problem: Problem) -> Self {
-        Self { agents: Vec::new(), problems: vec![problem] }
+        Self::new(Vec::new(), vec![problem])
     }
 }
 
 impl From<Agent> for Inspection {
     fn from(agent: Agent) -> Self {
-        Self { agents: vec![agent], problems: Vec::new() }
+        Self::new(vec![agent], Vec::new())
     }
 }
 
@@ -121,6 +128,8 @@ fn read_list<'a>(
     for (position, card) in (1..=MAX_CARDS).zip(cards.by_ref()) {
         let found = read(card)
             .unwrap_or_else(|why| malformed(format!("card {position} is skipped: {why}")).into());
+        let pending = found.checks.pending.into_iter();
+        all.checks.pending.extend(pending.map(|(at, card)| (all.agents.len() + at, card)));
         all.agents.extend(found.agents);
         all.problems.extend(found.problems);
     }

@@ -5,6 +5,7 @@ use serde_json::Value;
 use smol_str::SmolStr;
 use url::Url;
 
+use super::signature::SignedCard;
 use crate::sources::json::{field, labels, list, text};
 use crate::sources::{Inspection, auth, distinct, read_list, signaling};
 
@@ -14,9 +15,16 @@ pub(in crate::sources) fn is_marked(document: &Value) -> bool {
     marks.iter().any(|mark| !field(document, mark).is_null())
 }
 
-/// The agents of a card or a list of cards: at least one.
+/// The agents of a card or a list of cards: at least one. Their signatures are yet to be checked.
 pub(crate) fn read_all(document: &Value, base: Option<&Url>) -> Result<Inspection, Problem> {
-    let one = |entry| read(entry, base).map(Inspection::from);
+    let one = |entry| {
+        let mut found = Inspection::from(read(entry, base)?);
+        found
+            .checks
+            .pending
+            .extend(SignedCard::of(unwrapped(entry), base).map(|it| (0, it.into())));
+        Ok(found)
+    };
     let found = match (one(document), document, &document["agents"]) {
         (Ok(found), ..) => Ok(found),
         (_, Value::Array(cards), _) | (_, _, Value::Array(cards)) => read_list(cards, one),
@@ -26,9 +34,13 @@ pub(crate) fn read_all(document: &Value, base: Option<&Url>) -> Result<Inspectio
     found.map_err(|why| Problem::new(ProblemKind::NotAnAgent, format!("not an A2A card: {why}")))
 }
 
+fn unwrapped(entry: &Value) -> &Value {
+    Some(field(entry, "agentCard")).filter(|it| it.is_object()).unwrap_or(entry)
+}
+
 /// The agent of one card, or why it is none.
-pub(in crate::sources) fn read(entry: &Value, base: Option<&Url>) -> Result<Agent, &'static str> {
-    let card = Some(field(entry, "agentCard")).filter(|it| it.is_object()).unwrap_or(entry);
+pub(crate) fn read(entry: &Value, base: Option<&Url>) -> Result<Agent, &'static str> {
+    let card = unwrapped(entry);
     let name = text(card, &["name"]).ok_or("it has no name")?;
     let (dialect, endpoints) = endpoints(card, base).ok_or("it names no endpoint")?;
 

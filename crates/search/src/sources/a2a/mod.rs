@@ -1,6 +1,7 @@
 //! `a2a`: the agent card at a site's well-known path, or at a URL.
 
 pub(crate) mod card;
+pub(crate) mod signature;
 
 pub(super) const CARD_PATH: &str = "/.well-known/agent-card.json";
 /// The second is the path before 0.3.

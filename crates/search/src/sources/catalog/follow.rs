@@ -7,7 +7,7 @@ use super::manifest::{Entry, Subject};
 use crate::sources::dns_aid::Survey;
 use crate::sources::documents::content::Wanted;
 use crate::sources::documents::locate::{self, Located};
-use crate::sources::{Inspection, not_there};
+use crate::sources::not_there;
 use crate::walk::Walk;
 
 pub(super) struct Follower<'a> {
@@ -25,7 +25,7 @@ impl<'a> Follower<'a> {
     /// `listed` is the freshness of the catalog that has the entry.
     pub(super) async fn item(&self, entry: &Entry, listed: Freshness) -> Item {
         let (mut finding, mut notes) = match &entry.subject {
-            Subject::Inline(found) => with_notes(found.clone(), listed),
+            Subject::Inline(found) => found.clone().into_finding(listed),
             Subject::Broken(problem) => (problem.clone().about(&entry.key).into(), Vec::new()),
             Subject::Indexed(claims) => self.indexed(entry, &claims.agents, listed).await,
             Subject::Linked(url, announced) => {
@@ -44,7 +44,7 @@ impl<'a> Follower<'a> {
 
     async fn linked(&self, url: &Url, wanted: Wanted, listed: Freshness) -> Outcome {
         match locate::at(self.walk, url, wanted).await {
-            Located::Agents(found, freshness) => with_notes(found, freshness.and(listed)),
+            Located::Agents(found, freshness) => found.into_finding(freshness.and(listed)),
             Located::Nothing(ttl) | Located::Sibling(ttl) => {
                 (Finding::Absent(ttl.min(listed.ttl)), vec![not_there(url)])
             }
@@ -84,10 +84,6 @@ impl<'a> Follower<'a> {
 
 /// A finding, and the notes that go with it.
 type Outcome = (Finding, Vec<Problem>);
-
-fn with_notes(found: Inspection, freshness: Freshness) -> Outcome {
-    (Finding::Found(found.agents, freshness), found.problems)
-}
 
 /// The index may add a path to a bare origin from DNS, but cannot change the host or port.
 fn add_path(agent: &mut Agent, claims: &[Agent]) {

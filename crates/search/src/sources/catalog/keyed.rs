@@ -29,9 +29,7 @@ fn read_entry(key: &str, entry: &Value) -> Entry {
         ..Profile::default()
     };
     let (name, subject) = match claims(entry) {
-        Ok((name, agents)) => {
-            (Some(name), Subject::Indexed(Inspection { agents, problems: Vec::new() }))
-        }
+        Ok((name, agents)) => (Some(name), Subject::Indexed(Inspection::new(agents, Vec::new()))),
         Err(problem) => (None, Subject::Broken(problem)),
     };
     Entry { key: key.into(), name, profile, subject, is_from_index: true }

@@ -63,7 +63,7 @@ impl Manifest {
         }
     }
 
-    pub(in crate::sources) fn inline_mut(&mut self) -> impl Iterator<Item = &mut Inspection> {
+    pub(crate) fn inline_mut(&mut self) -> impl Iterator<Item = &mut Inspection> {
         self.entries.iter_mut().filter_map(|entry| match &mut entry.subject {
             Subject::Inline(found) | Subject::Indexed(found) => Some(found),
             Subject::Linked(..) | Subject::Broken(_) => None,
@@ -72,7 +72,7 @@ impl Manifest {
 
     /// What can be told without fetching anything.
     pub(crate) fn offline(self) -> Inspection {
-        let mut all = Inspection { agents: Vec::new(), problems: self.notes };
+        let mut all = Inspection::new(Vec::new(), self.notes);
         for entry in &self.entries {
             let problems = match &entry.subject {
                 Subject::Inline(found) | Subject::Indexed(found) => {
@@ -105,9 +105,12 @@ impl Entry {
         }
     }
 
-    /// The agents of the entry's card, with what the entry adds. It cannot speak for a whole list.
+    /// The agents of the entry's card, with what the entry adds. It cannot speak for a whole list,
+    /// nor add to what a publisher has signed.
     pub(super) fn describe(&self, mut agents: Vec<Agent>) -> Vec<Agent> {
-        if let [agent] = agents.as_mut_slice() {
+        if let [agent] = agents.as_mut_slice()
+            && !agent.trust.signed
+        {
             if let Some(name) = &self.name {
                 agent.name = name.clone();
             }

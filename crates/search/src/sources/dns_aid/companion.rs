@@ -2,10 +2,13 @@
 
 use smol_str::SmolStr;
 
-use super::params::PRIVATE_KEYS;
+use super::params::{PRIVATE_KEYS, SIG};
 use crate::dns::Txt;
 use crate::sources::distinct;
 use crate::sources::profile::Profile;
+
+/// The most that one string of a TXT record can hold.
+const FULL_STRING: usize = 255;
 
 #[derive(Default)]
 pub(super) struct Companion {
@@ -26,10 +29,6 @@ impl Companion {
         let first = |key| values(key).find_map(word);
         let all = |key| distinct(values(key).flat_map(|list| list.split(',')).filter_map(word));
 
-        let demoted = pairs.iter().filter_map(|(key, value)| {
-            let number = key.strip_prefix("dnsaid_key")?.parse().ok()?;
-            PRIVATE_KEYS.contains(&number).then(|| (number, value.to_vec()))
-        });
         let profile = Profile {
             capabilities: all("capabilities"),
             tags: all("use_cases"),
@@ -38,8 +37,31 @@ impl Companion {
             category: first("category"),
             ..Profile::default()
         };
-        Self { profile, demoted: demoted.collect() }
+        Self { profile, demoted: records.iter().flat_map(demoted).collect() }
     }
+}
+
+/// A signature is too long for one string, so it goes on in those after it that have no key.
+fn demoted(record: &Txt) -> Vec<(u16, Vec<u8>)> {
+    let (mut values, mut goes_on) = (Vec::<(u16, Vec<u8>)>::new(), false);
+    for string in &record.0 {
+        let is_demoted = match (pair(string), values.last_mut()) {
+            (Some((key, value)), _) => {
+                let number = key.strip_prefix("dnsaid_key").and_then(|it| it.parse().ok());
+                let number = number.filter(|it| PRIVATE_KEYS.contains(it));
+                values.extend(number.map(|number| (number, value.to_vec())));
+                number.is_some()
+            }
+            (None, Some((_, value))) if goes_on => {
+                value.extend(string);
+                true
+            }
+            _ => false,
+        };
+        let is_signature = values.last().is_some_and(|(key, _)| *key == SIG);
+        goes_on = is_demoted && (is_signature || string.len() == FULL_STRING);
+    }
+    values
 }
 
 fn pair(string: &[u8]) -> Option<(&str, &[u8])> {

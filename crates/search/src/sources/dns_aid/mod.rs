@@ -4,11 +4,14 @@ mod aliases;
 mod companion;
 mod descriptor;
 mod evidence;
+#[cfg(fuzzing)]
+pub mod fuzzing;
 mod index;
 pub(super) mod names;
 mod params;
 pub(super) mod pointers;
 mod service;
+mod signature;
 mod survey;
 mod tally;
 

@@ -1,12 +1,15 @@
 //! DNS-AID's private SVCB keys.
 
+use std::collections::BTreeMap;
 use std::ops::RangeInclusive;
 
 use agent_locus_core::{Problem, Protocol};
+use aws_lc_rs::digest::{SHA256, digest};
 use smol_str::SmolStr;
 use url::Url;
 
 use super::names::protocol;
+use crate::jose;
 use crate::sources::malformed;
 
 pub(super) const PRIVATE_KEYS: RangeInclusive<u16> = CAP..=WELL_KNOWN;
@@ -15,11 +18,26 @@ const CAP_SHA256: u16 = 65401;
 const BAP: u16 = 65402;
 const POLICY: u16 = 65403;
 const REALM: u16 = 65404;
+pub(super) const SIG: u16 = 65405;
 const CONNECT_CLASS: u16 = 65406;
 const WELL_KNOWN: u16 = 65409;
+/// The name of each of [`PRIVATE_KEYS`].
+const NAMES: [&str; 10] = [
+    "cap",
+    "cap-sha256",
+    "bap",
+    "policy",
+    "realm",
+    "sig",
+    "connect-class",
+    "connect-meta",
+    "enroll-uri",
+    "well-known",
+];
 
 const MAX_VALUE_CHARS: usize = 2048;
 const MAX_WELL_KNOWN_CHARS: usize = 128;
+const MAX_SIGNATURES: usize = 16;
 const DIGEST_CHARS: usize = 43;
 
 #[derive(Clone, Debug, Default)]
@@ -32,6 +50,10 @@ pub(super) struct Params {
     pub(super) protocol_version: Option<SmolStr>,
     pub(super) policy: Option<SmolStr>,
     pub(super) realm: Option<SmolStr>,
+    /// A record has one at most, but TXT has those of all the records beside it.
+    pub(super) signatures: Vec<SmolStr>,
+    /// The other values by name, as a signature covers them.
+    covered: BTreeMap<&'static str, SmolStr>,
 }
 
 impl Params {
@@ -44,6 +66,9 @@ impl Params {
                 .and_then(|value| params.set(*key, value))
                 .ok_or_else(|| malformed(format!("the value of key{key} is invalid")))?;
         }
+        if params.signatures.is_empty() {
+            params.covered.clear();
+        }
         Ok(params)
     }
 
@@ -54,9 +79,23 @@ impl Params {
         self.cap.clone().or_else(well_known)
     }
 
+    /// What the `svcb` claim of their signature must be.
+    pub(super) fn digest(&self) -> String {
+        jose::encode(digest(
+            &SHA256,
+            format!("svcb1:{}", serde_json::json!(self.covered)).as_bytes(),
+        ))
+    }
+
     /// `None` if the value is invalid.
     fn set(&mut self, key: u16, value: &str) -> Option<()> {
+        let mut normalised = value;
         match key {
+            SIG => {
+                let has_room = self.signatures.len() < MAX_SIGNATURES;
+                self.signatures.extend(has_room.then(|| value.into()));
+                return Some(());
+            }
             // It may also be a URN or a JSON reference, which cannot be fetched.
             CAP => self.cap = Url::parse(value).ok().filter(|url| url.scheme() == "https"),
             CAP_SHA256 => {
@@ -64,7 +103,8 @@ impl Params {
                 self.pin = Some(is_digest.then_some(value)?.into());
             }
             BAP => {
-                let (name, version) = agent_protocol(value)?;
+                normalised = value.split(',').next()?.trim();
+                let (name, version) = agent_protocol(normalised)?;
                 self.protocol = protocol(name);
                 self.protocol_version = self.protocol.as_ref().and(version).map(Into::into);
             }
@@ -72,11 +112,12 @@ impl Params {
             REALM => self.realm = Some(value.into()),
             CONNECT_CLASS => {
                 let is_it = |class: &&str| class.eq_ignore_ascii_case(value.trim());
-                ["direct", "lattice", "apphub-psc"].into_iter().find(is_it)?;
+                normalised = ["direct", "lattice", "apphub-psc"].into_iter().find(is_it)?;
             }
             WELL_KNOWN => self.well_known_path = Some(well_known_path(value)?),
             _ => {}
         }
+        self.covered.insert(NAMES.get(usize::from(key.checked_sub(CAP)?))?, normalised.into());
         Some(())
     }
 }
@@ -92,8 +133,7 @@ pub(super) fn is_made_of(text: &str, marks: &str) -> bool {
 }
 
 /// `mcp` or `a2a=1.1`; or the first of an older draft's list, `mcp/1,a2a/1`.
-fn agent_protocol(value: &str) -> Option<(&str, Option<&str>)> {
-    let first = value.split(',').next()?.trim();
+fn agent_protocol(first: &str) -> Option<(&str, Option<&str>)> {
     let (name, version) =
         first.split_once(['=', '/']).map_or((first, None), |(name, rest)| (name, Some(rest)));
     let is_version = |version: &str| version.len() <= 64 && is_made_of(version, "._-");

@@ -15,6 +15,7 @@ use super::evidence::{Descriptors, Evidence};
 use super::index::Index;
 use super::names::{Form, PROTOCOLS};
 use super::params::Params;
+use super::signature::{self, Seal};
 use super::tally::{Offer, Tally};
 use crate::dns::{Lease, Lookup};
 use crate::walk::Walk;
@@ -151,16 +152,28 @@ impl<'a> Survey<'a> {
         }
 
         let agents = by_agent(&offers);
-        let gathering = join_all(agents.iter().map(|offers| self.gather(offers)));
+        let gathering = join_all(
+            agents.iter().map(|offers| join(self.gather(offers), self.check(name, offers))),
+        );
         let (agents, txt) = join(gathering, txt).await;
         let companion = txt.map(|(companion, lease)| {
             tally.limit(lease);
             companion
         });
         let companion = companion.map_err(|problem| tally.fail_in_dns(problem)).unwrap_or_default();
-        for offers in agents {
+        for (offers, seals) in agents {
             tally.add(form, &offers, &companion.profile);
+            tally.seal(seals, self.domain, self.walk.request.now);
         }
+    }
+
+    /// What comes of the signature on each of one agent's offers.
+    async fn check(&self, name: &str, offers: &[&Offer]) -> Vec<Seal> {
+        if offers.iter().all(|offer| offer.params.signatures.is_empty()) {
+            return Vec::new();
+        }
+        let checks = offers.iter().map(|it| signature::check(self.walk, name, self.domain, it));
+        join_all(checks.collect::<Vec<_>>()).await
     }
 
     async fn companion(&self, owner: &str) -> CompanionLookup {

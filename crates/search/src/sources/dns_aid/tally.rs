@@ -2,17 +2,20 @@
 
 use std::time::Duration;
 
+use agent_locus_core::Timestamp;
 use agent_locus_core::{Agent, Endpoint, Finding, Freshness, Item, Problem, ProblemKind, Protocol};
 
 use super::evidence::Evidence;
 use super::names::{Form, PROTOCOLS};
 use super::params::Params;
 use super::service::Service;
+use super::signature::{Seal, Verdict, signer};
 use crate::dns::Lease;
 use crate::sources::distinct;
 use crate::sources::profile::Profile;
 
 /// A record for one protocol, with its private keys from wherever they were.
+#[derive(Clone)]
 pub(super) struct Offer {
     pub(super) service: Service,
     pub(super) protocol: Protocol,
@@ -108,6 +111,47 @@ impl<'a> Tally<'a> {
         agent.endpoints = distinct(endpoints);
         from_txt.fill(&mut agent);
         self.agents.push(agent);
+    }
+
+    /// Gives the agent that was added last the trust of the weakest of its records' `seals`.
+    pub(super) fn seal(&mut self, seals: Vec<Seal>, domain: &str, now: Timestamp) {
+        let verdicts: Vec<_> = seals.into_iter().map(|seal| self.hear(seal)).collect();
+        let weakest = verdicts.iter().flatten().max();
+        let (Some(weakest), Some(agent)) = (weakest, self.agents.last_mut()) else { return };
+        let ends: Option<Vec<_>> = verdicts.iter().map(|it| it.and_then(Verdict::ends)).collect();
+        match ends.and_then(|ends| ends.into_iter().min()) {
+            Some(ends) => {
+                (agent.trust.signed, agent.signer) = (true, Some(signer(domain)));
+                self.freshness = self.freshness.lapsing_in(ends.since(now));
+            }
+            None if weakest.ends().is_some() => {
+                let message = "only some of its records have a signature";
+                return self.note(Problem::new(ProblemKind::Unverified, message).about(self.name));
+            }
+            None => {}
+        }
+        agent.trust.signature = Some(weakest.report().0);
+    }
+
+    /// Takes note of what is wrong with one record's signature. `None` if it has none.
+    fn hear(&mut self, seal: Seal) -> Option<Verdict> {
+        let name = self.name;
+        let about_keys = |problem: Problem| problem.about(format_args!("the keys of {name}"));
+        match seal {
+            Seal::Unsigned => return None,
+            Seal::Unchecked(problem) => self.fail(about_keys(problem)),
+            Seal::Suspect(problem) => _ = self.suspicion.get_or_insert(about_keys(problem)),
+            Seal::Judged(verdict) => {
+                let message = format!("the record's signature {}", verdict.report().1);
+                if verdict.is_tampering() {
+                    self.refusal.get_or_insert(Problem::new(ProblemKind::Tampered, message));
+                } else if verdict.ends().is_none() {
+                    self.note(Problem::new(ProblemKind::Unverified, message).about(name));
+                }
+                return Some(verdict);
+            }
+        }
+        Some(Verdict::NoKey)
     }
 
     /// The endpoints of one offer. The first descriptor that can be read describes the agent.

@@ -22,6 +22,16 @@ pub(crate) enum Content {
     Catalog(Manifest),
 }
 
+impl Content {
+    /// What it declares in itself, without a further fetch.
+    pub(crate) fn inline_mut(&mut self) -> Vec<&mut Inspection> {
+        match self {
+            Self::Agents(found, _) => vec![found],
+            Self::Catalog(manifest) => manifest.inline_mut().collect(),
+        }
+    }
+}
+
 /// What the reader of a document is after.
 #[derive(Clone, Copy)]
 pub(crate) struct Wanted {

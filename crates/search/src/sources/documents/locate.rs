@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use agent_locus_core::{Document, Freshness, Problem, ProblemKind, without_secrets};
+use agent_locus_core::{Freshness, Problem, ProblemKind, without_secrets};
 use futures_util::FutureExt;
 use futures_util::future::join_all;
 use url::Url;
@@ -11,6 +11,7 @@ use super::content::{self, Content, Wanted};
 use super::{ANY_DOCUMENT, Format};
 use crate::fetch::{Failure, Fetched, Page};
 use crate::memo::beside;
+use crate::sources::a2a::signature::{Checked, Home};
 use crate::sources::catalog::manifest::Manifest;
 use crate::sources::{Inspection, offload};
 use crate::walk::Walk;
@@ -77,28 +78,55 @@ pub(in crate::sources) async fn first_of(walk: &Walk<'_>, urls: &[Url], format: 
 }
 
 pub(in crate::sources) async fn at(walk: &Walk<'_>, url: &Url, wanted: Wanted) -> Located {
-    let page = match walk.fetch(url, wanted.announced.map_or(ANY_DOCUMENT, Format::rules)).await {
-        Ok(Fetched::Found(page)) => page,
-        Ok(Fetched::Absent(ttl)) => return Located::Nothing(ttl),
-        Err(failure) => return Located::Failed(failure),
-    };
-    let Page { document, body, base, freshness, .. } = *page;
-    match offload::parse(body, move |body| content::read(body, Some(&base), wanted)).await {
-        Ok(Some(Content::Agents(mut found, lifetime))) => {
-            attach(&document, &mut found);
-            Located::Agents(found, freshness.and(Freshness::ttl(lifetime)))
+    let rules = wanted.announced.map_or(ANY_DOCUMENT, Format::rules);
+    let fetched = walk.fetch(url, rules).await;
+    let is_unchanged = matches!(&fetched, Ok(Fetched::Found(page)) if page.is_unchanged);
+    match read(walk, url, wanted, fetched).await {
+        (_, Checked { has_doubts: true, .. }) if is_unchanged => {
+            let fetched = walk.fetch_afresh(url, rules).await;
+            Box::pin(read(walk, url, wanted, fetched)).await.0
         }
-        Ok(Some(Content::Catalog(mut manifest))) => {
-            manifest.inline_mut().for_each(|found| attach(&document, found));
-            Located::Catalog(manifest, freshness)
-        }
-        Ok(None) => Located::Sibling(freshness.ttl),
-        Err(problem) => Located::Other(problem.about(without_secrets(url.as_str()))),
+        (located, _) => located,
     }
 }
 
-fn attach(document: &Document, found: &mut Inspection) {
-    for agent in &mut found.agents {
+async fn read(
+    walk: &Walk<'_>,
+    url: &Url,
+    wanted: Wanted,
+    fetched: Result<Fetched, Failure>,
+) -> (Located, Checked) {
+    let without_cards = |located| (located, Checked::NOTHING);
+    let Page { document, body, base, freshness, .. } = match fetched {
+        Ok(Fetched::Found(page)) => *page,
+        Ok(Fetched::Absent(ttl)) => return without_cards(Located::Nothing(ttl)),
+        Err(failure) => return without_cards(Located::Failed(failure)),
+    };
+    let parsed = offload::parse(body, move |body| content::read(body, Some(&base), wanted)).await;
+    let mut content = match parsed.map_err(|it| it.about(without_secrets(url.as_str()))) {
+        Ok(Some(content)) => content,
+        Ok(None) => return without_cards(Located::Sibling(freshness.ttl)),
+        Err(problem) => return without_cards(Located::Other(problem)),
+    };
+    let checked = verify(walk, &mut content).await;
+    for agent in content.inline_mut().into_iter().flat_map(|found| &mut found.agents) {
         agent.document = Some(document.clone());
     }
+    let freshness = freshness.and(checked.freshness);
+    let located = match content {
+        Content::Agents(found, ttl) => Located::Agents(found, freshness.and(Freshness::ttl(ttl))),
+        Content::Catalog(manifest) => Located::Catalog(manifest, freshness),
+    };
+    (located, checked)
+}
+
+async fn verify(walk: &Walk<'_>, content: &mut Content) -> Checked {
+    let mut signed = content.inline_mut();
+    signed.retain(|found| found.has_signatures());
+    if signed.is_empty() {
+        return Checked::NOTHING;
+    }
+    let home = Home::of(&walk.request.target);
+    let checks: Vec<_> = signed.into_iter().map(|found| found.verify(walk, &home)).collect();
+    join_all(checks).await.into_iter().fold(Checked::NOTHING, Checked::and)
 }

@@ -37,12 +37,15 @@ pub(in crate::sources) async fn follow(
             notes.append(&mut found.problems);
             for agent in &mut found.agents {
                 (agent.dialect, agent.priority) = (declared.dialect.clone(), declared.priority);
+                if agent.trust.signed {
+                    continue;
+                }
                 agent.description = agent.description.take().or(declared.description.clone());
                 if agent.auth.is_empty() {
                     agent.auth = declared.auth.clone();
                 }
             }
-            Finding::Found(found.agents, freshness.and(of_document))
+            found.into_finding(freshness.and(of_document)).0
         }
         Located::Failed(failure) => failure.problem.into(),
         Located::Other(problem) if problem.kind != ProblemKind::NotAnAgent => problem.into(),

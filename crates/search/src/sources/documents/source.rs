@@ -3,7 +3,9 @@
 use std::sync::Arc;
 
 use agent_locus_core::async_trait;
-use agent_locus_core::{Answer, Problem, ProblemKind, Request, Source, SourceId, Target};
+use agent_locus_core::{
+    Answer, Item, Listing, Problem, ProblemKind, Request, Source, SourceId, Target,
+};
 use url::Url;
 
 use super::content::Wanted;
@@ -101,8 +103,10 @@ impl Source for WellKnown {
         };
         walk.finish(match located {
             Located::Agents(found, freshness) => {
-                let mut answer = Answer::found(found.agents, freshness);
-                answer.notes = found.problems;
+                let (finding, notes) = found.into_finding(freshness);
+                let items = vec![Item::new("", finding)];
+                let mut answer = Answer::new(Listing::Complete(freshness.ttl), items);
+                answer.notes = notes;
                 answer
             }
             Located::Nothing(ttl) | Located::Sibling(ttl) => Answer::absent(ttl),

@@ -72,7 +72,7 @@ fn read(entry: &Value, base: Option<&Url>) -> Result<Inspection, &'static str> {
     agent.auth = distinct(auth::declared_in(card).into_iter().chain(secret_headers(card)));
     agent.dialect = Some(dialect(card).into());
     agent.honored_selectors = signaling::honored_selectors(card);
-    Ok(Inspection { agents: vec![agent], problems })
+    Ok(Inspection::new(vec![agent], problems))
 }
 
 /// The `cache_ttl` of Serra's draft.

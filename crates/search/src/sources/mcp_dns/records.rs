@@ -29,7 +29,7 @@ pub(crate) fn read(texts: &[Vec<u8>], domain: Option<&str>) -> Inspection {
     servers.sort_by(|(a, a_url), (b, b_url)| (a.priority, a_url).cmp(&(b.priority, b_url)));
     let mut seen = HashSet::new();
     servers.retain(|(_, url)| seen.insert(url.clone()));
-    Inspection { agents: told_apart(servers), problems }
+    Inspection::new(told_apart(servers), problems)
 }
 
 /// The URL of a server's record, if that is a card's address and so no place to call.

@@ -62,7 +62,7 @@ pub(in crate::sources) fn read(api: &Value, base: Option<&Url>) -> Result<Inspec
     agent.version = scalar(&info["version"]).map(Into::into);
     agent.dialect = Some(format_smolstr!("openapi-{version}"));
     problems.append(&mut servers.problems);
-    Ok(Inspection { agents: vec![agent], problems })
+    Ok(Inspection::new(vec![agent], problems))
 }
 
 struct Operation<'a> {

@@ -1,0 +1,25 @@
+//! JSON Web Signatures, the keys that check them, and a cache of the keys that publishers serve.
+
+mod cache;
+mod jwk;
+mod jws;
+
+use base64::Engine;
+use base64::engine::general_purpose::URL_SAFE_NO_PAD;
+pub(crate) use cache::{Ask, KeyCache, Place, Published};
+pub(crate) use jwk::{Algorithm, Key, KeySet};
+pub(crate) use jws::{MAX_KEYS_TRIED, Signature};
+
+pub(crate) fn encode(bytes: impl AsRef<[u8]>) -> String {
+    URL_SAFE_NO_PAD.encode(bytes)
+}
+
+pub(crate) fn decode(text: &str) -> Option<Vec<u8>> {
+    URL_SAFE_NO_PAD.decode(text.trim_end_matches('=')).ok()
+}
+
+/// A time in seconds since the epoch, which may have a fraction.
+pub(crate) fn date(seconds: &serde_json::Value) -> Option<agent_locus_core::Timestamp> {
+    // The cast saturates at both ends.
+    Some(agent_locus_core::Timestamp::from_millis((seconds.as_f64()? * 1000.0) as u64))
+}

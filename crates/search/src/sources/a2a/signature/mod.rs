@@ -1,0 +1,201 @@
+//! Signatures on cards: finding their keys, and giving each agent the trust that it has earned.
+
+mod form;
+#[cfg(fuzzing)]
+pub(crate) mod fuzzing;
+mod home;
+mod schema;
+mod signed_card;
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use agent_locus_core::{
+    Agent, Finding, Freshness, Problem, ProblemKind, SignatureStatus, Timestamp,
+};
+use aws_lc_rs::digest::{SHA256, digest};
+use futures_util::future::join_all;
+use smol_str::SmolStr;
+use url::Url;
+
+use self::form::Form;
+pub(crate) use self::home::Home;
+pub(crate) use self::signed_card::SignedCard;
+use self::signed_card::{Confirmed, Doubt, Verdict};
+use crate::Inspection;
+use crate::jose::{self, KeySet, Place, Published};
+use crate::walk::Walk;
+
+/// The signer of a card that one of the operator's keys has signed.
+const CONFIGURED: &str = "configured";
+
+/// How far the checking of a document's cards has got.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub(crate) struct Checks {
+    /// The cards that wait, each with the position of its agent.
+    pub(in crate::sources) pending: Vec<(usize, Arc<SignedCard>)>,
+    /// Why the keys of one of them could not be had.
+    pub(crate) failure: Option<Problem>,
+}
+
+/// What came of the signed cards of a document.
+#[derive(Clone, Copy)]
+pub(crate) struct Checked {
+    /// The limit that their keys set.
+    pub(crate) freshness: Freshness,
+    /// Whether one was judged and did not hold. An `ETag` often leaves signatures out, so a card
+    /// that was said to be unchanged must then be fetched whole.
+    pub(crate) has_doubts: bool,
+}
+
+impl Checked {
+    pub(crate) const NOTHING: Self =
+        Self { freshness: Freshness::ttl(Duration::MAX), has_doubts: false };
+
+    pub(crate) fn and(self, other: Self) -> Self {
+        let has_doubts = self.has_doubts || other.has_doubts;
+        Self { freshness: self.freshness.and(other.freshness), has_doubts }
+    }
+}
+
+impl Inspection {
+    pub(crate) fn has_signatures(&self) -> bool {
+        !self.checks.pending.is_empty()
+    }
+
+    /// Checks each signed card with the operator's keys, and then with those that it names in `home`.
+    pub(crate) async fn verify(&mut self, walk: &Walk<'_>, home: &Home) -> Checked {
+        let (pending, mut all) = (std::mem::take(&mut self.checks.pending), Checked::NOTHING);
+        let judging: Vec<_> = pending.iter().map(|(_, card)| judge(walk, card, home)).collect();
+        for ((position, _), judged) in pending.iter().zip(join_all(judging).await) {
+            let Some(agent) = self.agents.get_mut(*position) else { continue };
+            match judged {
+                Ok(Ok((confirmed, signer))) => {
+                    if confirmed.ends < Timestamp::MAX {
+                        let time_left = confirmed.ends.since(walk.request.now);
+                        all.freshness = all.freshness.lapsing_in(time_left);
+                    }
+                    *agent = signed(confirmed.agent, signer);
+                }
+                Ok(Err(doubt)) => {
+                    all.has_doubts = true;
+                    self.problems.push(unsigned(agent, doubt));
+                }
+                Err(problem) => {
+                    agent.trust.signature = Some(SignatureStatus::NoKey);
+                    let problem = problem.about(format_args!("the keys of {}", agent.name));
+                    self.checks.failure.get_or_insert(problem);
+                }
+            }
+        }
+        all
+    }
+
+    /// Checks each signed card with `keys` alone. With none, a card has a status but no note.
+    pub(crate) fn verify_offline(&mut self, keys: &KeySet, home: &Home, now: Timestamp) {
+        for (position, card) in std::mem::take(&mut self.checks.pending) {
+            let Some(agent) = self.agents.get_mut(position) else { continue };
+            let note = match card.check(keys, None, home, now) {
+                Ok(confirmed) => {
+                    let note = coverage(&confirmed);
+                    *agent = signed(confirmed.agent, CONFIGURED.into());
+                    note
+                }
+                Err(doubt) => Some(unsigned(agent, doubt)),
+            };
+            self.problems.extend(note.filter(|_| !keys.is_empty()));
+        }
+    }
+
+    /// Its agents, and the notes on them. Keys that could not be had make it a failure.
+    pub(crate) fn into_finding(self, freshness: Freshness) -> (Finding, Vec<Problem>) {
+        let finding = match self.checks.failure {
+            Some(problem) => Finding::Failed { problem, partial: Some((self.agents, freshness)) },
+            None => Finding::Found(self.agents, freshness),
+        };
+        (finding, self.problems)
+    }
+}
+
+/// The signature that holds and its signer, or why none does; or else why there is no telling.
+async fn judge(
+    walk: &Walk<'_>,
+    card: &Arc<SignedCard>,
+    home: &Home,
+) -> Result<Result<(Confirmed, SmolStr), Doubt>, Problem> {
+    let mut doubt = match check(walk, card, home, walk.card_keys(), None).await? {
+        Ok(confirmed) => return Ok(Ok((confirmed, CONFIGURED.into()))),
+        Err(doubt) => doubt,
+    };
+    let mut failure = None;
+    for url in card.key_urls() {
+        let verdict = match home.has(url) {
+            true => check_at(walk, card, home, url).await,
+            false => Ok(Err(Doubt::ForeignKey)),
+        };
+        match verdict {
+            Ok(Ok(it)) => return Ok(Ok((it, url.origin().ascii_serialization().into()))),
+            Ok(Err(other)) => doubt = doubt.max(other),
+            Err(problem) => failure = failure.or(Some(problem)),
+        }
+    }
+    failure.map_or(Ok(Err(doubt)), Err)
+}
+
+/// With the keys at `url`, and with newer ones if those do not confirm it.
+async fn check_at(
+    walk: &Walk<'_>,
+    card: &Arc<SignedCard>,
+    home: &Home,
+    url: &Url,
+) -> Result<Verdict, Problem> {
+    let whole = |it: &Published| it.failure.clone().map_or(Ok(it.keys.clone()), Err);
+    let place = Place::Url(url.clone());
+    let published = walk.keys(&place).await;
+    let verdict = check(walk, card, home, &whole(&published)?, Some(url)).await?;
+    if matches!(verdict, Err(Doubt::NoKey | Doubt::Invalid | Doubt::ExpiredKey))
+        && let Some(newer) = walk.newer_keys(&place, &published).await
+    {
+        return check(walk, card, home, &whole(&newer)?, Some(url)).await;
+    }
+    Ok(verdict)
+}
+
+async fn check(
+    walk: &Walk<'_>,
+    card: &Arc<SignedCard>,
+    home: &Home,
+    keys: &Arc<KeySet>,
+    served_at: Option<&Url>,
+) -> Result<Verdict, Problem> {
+    if keys.is_empty() {
+        return Ok(Err(card.unchecked()));
+    }
+    let (card, home, keys, url) = (card.clone(), home.clone(), keys.clone(), served_at.cloned());
+    let now = walk.request.now;
+    walk.compute(move || card.check(&keys, url.as_ref(), &home, now)).await
+}
+
+fn signed(mut agent: Agent, signer: SmolStr) -> Agent {
+    (agent.trust.signed, agent.signer) = (true, Some(signer));
+    agent.trust.signature = Some(SignatureStatus::Verified);
+    agent
+}
+
+/// Gives `agent` its status, and returns the note.
+fn unsigned(agent: &mut Agent, doubt: Doubt) -> Problem {
+    let (status, what) = doubt.report();
+    agent.trust.signature = Some(status);
+    Problem::new(ProblemKind::Unverified, format!("the card's signature {what}")).about(&agent.name)
+}
+
+/// For a publisher, whose signing library may cover less than it seems to.
+fn coverage(Confirmed { agent, form, payload, .. }: &Confirmed) -> Option<Problem> {
+    (*form != Form::Raw).then(|| {
+        let (form, sha256) = (form.name(), jose::encode(digest(&SHA256, payload)));
+        let message = format!(
+            "the signature covers the card's {form} form (SHA-256 {sha256}); the rest is ignored"
+        );
+        Problem::new(ProblemKind::Unverified, message).about(&agent.name)
+    })
+}
