@@ -1,5 +1,6 @@
 //! The one guarded fetcher.
 
+mod ask;
 mod body;
 mod connector;
 mod courtesy;
@@ -14,6 +15,7 @@ use std::fmt;
 use std::time::Duration;
 
 use agent_locus_core::{Document, Freshness};
+pub(crate) use ask::Ask;
 pub(crate) use body::{ByteBudget, read};
 use bytes::Bytes;
 pub(crate) use courtesy::Courtesy;

@@ -2,16 +2,39 @@
 
 use std::sync::atomic::Ordering;
 
-use agent_locus_core::{Endpoint, Problem, without_secrets};
+use agent_locus_core::{Endpoint, Problem, Timestamp, without_secrets};
 use bytes::Bytes;
+use http::{HeaderMap, StatusCode};
 use reqwest::{Client, RequestBuilder};
 use tokio::time::{Instant, timeout_at};
 use url::Url;
 
-use super::{Walk, out_of_time};
-use crate::fetch::{self, Failure, Rules, explain};
+use super::{MAX_BUDGET, Walk, out_of_time};
+use crate::fetch::{self, Ask, Failure, Rules, explain};
 
 impl Walk<'_> {
+    /// The time on the request's clock, which has gone on since the walk began.
+    pub(crate) fn now(&self) -> Timestamp {
+        let left = self.deadline.saturating_duration_since(Instant::now());
+        self.request.now + self.request.budget.min(MAX_BUDGET).saturating_sub(left)
+    }
+
+    /// The status and headers with which `url` itself answers `headers`. No credential is sent.
+    pub(crate) async fn ask_anonymously(
+        &self,
+        url: &Url,
+        headers: &HeaderMap,
+    ) -> Result<(StatusCode, HeaderMap), Problem> {
+        let (reach, forced_at, now) = (self.reach, self.forced_at, self.request.now);
+        let ask = Ask { url, headers, reach, forced_at, now };
+        let reply = timeout_at(self.deadline, Box::pin(ask.send(self.tenant))).await;
+        let shown = without_secrets(url.as_str());
+        reply.unwrap_or(Err(out_of_time())).map_err(|problem| {
+            // The policy's refusals name their URL themselves.
+            if problem.message.starts_with(&shown) { problem } else { problem.about(shown) }
+        })
+    }
+
     /// Whether a request for `url` would say who is asking.
     pub(crate) fn authenticates(&self, url: &Url) -> bool {
         self.tenant.keyring.authenticates(&self.tenant.keyring.grant(url))

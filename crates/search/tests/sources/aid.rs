@@ -1,6 +1,8 @@
 //! AID records, their selection, and the well-known fallback.
 
 use agent_locus_core::{Answer, Finding, Freshness, Listing, ProblemKind, Timestamp};
+use agent_locus_core::{Identity, ManualClock};
+use agent_locus_lab::aid::KeyHolder;
 use agent_locus_lab::{Record, Response};
 use agent_locus_search::inspect;
 use serde_json::json;
@@ -102,15 +104,32 @@ async fn an_announced_end_is_noted_and_caps_the_ttl() {
     assert_eq!(kinds(&answer.items[0].notes), [ProblemKind::Deprecated]);
 }
 
-#[tokio::test]
-async fn a_record_with_a_key_is_refused_but_can_be_inspected() {
-    let (world, keyed) = (World::start().await, format!("{VALID};k={KEY}"));
-    let answer = with_records(&world, &[&keyed]).await;
-    let Finding::Refused { problem, claimed, .. } = &answer.items[0].finding else { panic!() };
-    assert_eq!(problem.kind, ProblemKind::Unverified);
+#[test]
+fn a_record_with_a_key_can_be_inspected_but_is_unproven() {
+    let inspected = inspect(format!("{VALID};k={KEY}").as_bytes(), None);
+    assert!(!inspected.agents[0].trust.key_proven);
+    assert_eq!(kinds(&inspected.problems), [ProblemKind::Unverified]);
+}
 
-    let inspected = inspect(keyed.as_bytes(), None);
-    assert_eq!((&inspected.agents, &inspected.problems[0]), (claimed, problem));
+#[tokio::test]
+async fn only_a_proven_key_is_offered_for_pinning() {
+    let world = World::start().await;
+    let clock = ManualClock::starting_at(request(DOMAIN).now);
+    let holder = KeyHolder::new("https://shop.test/mcp", [1; 32], clock);
+    for (holder, version) in [(holder.clone().aid1(), 1), (holder, 2)] {
+        holder.publish(&world, DOMAIN).unwrap();
+        let identity = Identity {
+            subject: "aid".into(),
+            key: Some(holder.thumbprint().into()),
+            version,
+            is_fallback: false,
+            is_enforced: true,
+        };
+        assert_eq!(world.look_up("aid").await.items[0].identity, Some(identity));
+    }
+    let answer = with_records(&world, &[&format!("{VALID};k={KEY}")]).await;
+    assert!(matches!(answer.items[0].finding, Finding::Refused { .. }));
+    assert_eq!(answer.items[0].identity, None);
 }
 
 #[tokio::test]

@@ -1,33 +1,137 @@
-//! From a valid record to its agents.
+//! From a valid record to its agents, by way of the policy and the proof.
 
 use std::time::Duration;
 
-use agent_locus_core::{Agent, Answer, Finding, Freshness, Item, Listing};
+use agent_locus_core::{Agent, Answer, Domain, Finding, Freshness, Identity, Item, Listing};
+use agent_locus_core::{Problem, ProblemKind};
+use futures_util::future::{OptionFuture, join};
 use url::Url;
 
-use super::record::Record;
+use super::policy::{AidPolicy, Demand, Provenance};
+use super::proof::{self, Extent, Prover, Unproven};
+use super::record::{Record, Version, insecure};
 use crate::sources::documents::named;
 use crate::walk::Walk;
 
-/// The answer for a domain that publishes `record`, which `agent` was made from.
-pub(super) async fn answer(
-    walk: &Walk<'_>,
-    record: &Record,
-    agent: Agent,
-    freshness: Freshness,
-) -> Answer {
-    let time_left = record.ends.map_or(Duration::MAX, |ends| ends.since(walk.request.now));
-    // AID forbids any use of a record past its TTL.
-    let freshness = freshness.and(Freshness::ttl(time_left)).never_stale();
-    let ttl = freshness.ttl;
+/// A record as it was found.
+pub(super) struct Published<'a> {
+    pub(super) domain: &'a Domain,
+    pub(super) record: &'a Record,
+    pub(super) provenance: Provenance,
+    pub(super) policy: AidPolicy,
+}
 
-    let mut notes = Vec::from_iter(record.deprecation());
-    let finding = match (record.missing_proof(), Url::parse(&record.uri)) {
-        (Some(problem), _) => Finding::Refused { problem, claimed: vec![agent], ttl },
-        (None, Ok(url)) => named::follow(walk, &url, agent, freshness, &mut notes).await,
-        (None, _) => Finding::Found(vec![agent], freshness),
-    };
-    let mut item = Item::new("", finding);
-    item.notes = notes;
-    Answer::new(Listing::Complete(ttl), vec![item])
+impl Published<'_> {
+    /// The domain's answer. `declared` is the agent that the record itself describes.
+    pub(super) async fn answer(
+        &self,
+        walk: &Walk<'_>,
+        declared: Agent,
+        freshness: Freshness,
+    ) -> Answer {
+        let time_left = self.record.ends.map_or(Duration::MAX, |ends| ends.since(walk.request.now));
+        // AID forbids any use of a record past its TTL.
+        let freshness = freshness.and(Freshness::ttl(time_left)).never_stale();
+        let ttl = freshness.ttl;
+
+        let admitted = self.policy.admit(self.record, self.provenance);
+        let mut item = match admitted.and_then(|()| Prover::of(self.record)) {
+            Ok(prover) => self.follow(walk, prover.as_ref(), declared, freshness).await,
+            Err(problem) => {
+                Item::new("", Finding::Refused { problem, claimed: vec![declared], ttl })
+            }
+        };
+        let own = self.record.deprecation().into_iter().chain(self.policy.warning(self.provenance));
+        item.notes.splice(..0, own);
+        Answer::new(Listing::Complete(ttl), vec![item])
+    }
+
+    async fn follow(
+        &self,
+        walk: &Walk<'_>,
+        prover: Option<&Prover<'_>>,
+        declared: Agent,
+        freshness: Freshness,
+    ) -> Item {
+        let mut notes = Vec::new();
+        let reading = async {
+            match Url::parse(&self.record.uri) {
+                Ok(url) => named::follow(walk, &url, declared.clone(), freshness, &mut notes).await,
+                Err(_) => Finding::Found(vec![declared.clone()], freshness),
+            }
+        };
+        let proving = OptionFuture::from(prover.map(|it| Box::pin(self.prove(walk, it))));
+        let (mut finding, proof) = join(reading, proving).await;
+
+        match prover.zip(proof) {
+            None => {}
+            Some((prover, Ok(extent))) => credit(&mut finding, prover, extent),
+            // An outage does not clear a document that was refused.
+            Some((_, Err(Unproven::Unanswered(_)))) if is_refused(&finding) => {}
+            Some((_, Err(Unproven::Unanswered(problem)))) => finding = problem.into(),
+            Some((_, Err(Unproven::Refuted(problem)))) => {
+                let mut claimed = agents_in(finding);
+                if !claimed.contains(&declared) {
+                    claimed.push(declared);
+                }
+                finding = Finding::Refused { problem, claimed, ttl: freshness.ttl };
+            }
+        }
+        let identity = finding.served_mut().and_then(|_| self.identity(prover));
+        let mut item = Item::new("", finding);
+        (item.notes, item.identity) = (notes, identity);
+        item
+    }
+
+    async fn prove(&self, walk: &Walk<'_>, prover: &Prover<'_>) -> Result<Extent, Unproven> {
+        let binding = self.policy.domain_binding;
+        let domain = (binding != Demand::Off).then_some(self.domain);
+        match proof::prove(walk, prover, domain).await? {
+            Extent::Endpoint if binding == Demand::Require => {
+                Err(Unproven::Refuted(self.unbound()))
+            }
+            extent => Ok(extent),
+        }
+    }
+
+    fn unbound(&self) -> Problem {
+        let why = format!("the policy requires a proof that is bound to {}", self.domain);
+        insecure(ProblemKind::Unverified, &format!("{why}, and the endpoint's is not"))
+    }
+
+    fn identity(&self, prover: Option<&Prover<'_>>) -> Option<Identity> {
+        (self.policy.continuity != Demand::Off).then(|| Identity {
+            subject: super::ID.as_str().into(),
+            key: prover.map(|prover| prover.thumbprint().into()),
+            version: if self.record.version == Version::Aid1 { 1 } else { 2 },
+            is_fallback: self.provenance == Provenance::WellKnown,
+            is_enforced: self.policy.continuity == Demand::Require,
+        })
+    }
+}
+
+/// A proof says nothing of the other origins that a card may name.
+fn credit(finding: &mut Finding, prover: &Prover<'_>, extent: Extent) {
+    let Some((agents, _)) = finding.served_mut() else { return };
+    let proven = Some(prover.url.origin());
+    for agent in agents {
+        let elsewhere = agent.capability_endpoints.iter().flat_map(|(_, own)| own);
+        let mut endpoints = agent.endpoints.iter().chain(elsewhere);
+        agent.trust.key_proven = endpoints.all(|it| it.parsed().map(|url| url.origin()) == proven);
+        agent.trust.domain_bound = agent.trust.key_proven && extent == Extent::Domain;
+    }
+}
+
+fn is_refused(finding: &Finding) -> bool {
+    matches!(finding, Finding::Refused { .. })
+}
+
+/// What a document declares is refused with its record, so that no weaker source serves it.
+fn agents_in(finding: Finding) -> Vec<Agent> {
+    match finding {
+        Finding::Found(agents, _)
+        | Finding::Failed { partial: Some((agents, _)), .. }
+        | Finding::Refused { claimed: agents, .. } => agents,
+        _ => Vec::new(),
+    }
 }

@@ -2,13 +2,18 @@
 
 mod follow;
 mod policy;
+pub(crate) mod proof;
 pub(crate) mod record;
 mod select;
 mod web;
 
-use agent_locus_core::{Answer, Domain, Freshness, Item, Listing, Request, Source, SourceId};
-use agent_locus_core::{Stage, Target, async_trait};
+use std::time::Duration;
+
+use agent_locus_core::{Answer, Domain, Finding, Freshness, Item, Listing, Problem, ProblemKind};
+use agent_locus_core::{Request, Source, SourceId, Stage, Target, async_trait};
+use follow::Published;
 pub use policy::AidPolicy;
+use policy::{Demand, Provenance};
 pub(crate) use select::select;
 pub(super) use web::AidWeb;
 
@@ -17,6 +22,8 @@ use crate::Network;
 use crate::walk::Walk;
 
 const ID: SourceId = SourceId::new("aid");
+/// A bogus answer's own TTL is not to be believed.
+const BOGUS_FOR: Duration = Duration::from_secs(60);
 
 pub(super) struct Aid(pub(super) Network);
 
@@ -40,16 +47,18 @@ impl Source for Aid {
 
     async fn look_up(&self, request: &Request) -> Answer {
         let Some(domain) = request.target.domain() else { return nothing_to_say() };
-        let walk = Walk::begin(&self.0, request);
-        let answer = read(&walk, domain).await;
+        let policy = self.0.tenant.transport.aid_policy;
+        let walk = Walk::begin(&self.0, request).with_dnssec(policy.dnssec != Demand::Off);
+        let answer = read(&walk, domain, policy).await;
         walk.finish(answer)
     }
 }
 
-async fn read(walk: &Walk<'_>, domain: &Domain) -> Answer {
+async fn read(walk: &Walk<'_>, domain: &Domain, policy: AidPolicy) -> Answer {
     let name = format!("_agent.{domain}");
     let (texts, lease) = match walk.joined_txt(&name).await {
         Ok(found) => found,
+        Err(problem) if problem.kind == ProblemKind::Tampered => return bogus(problem),
         Err(problem) => return Answer::failed(problem.about("ERR_DNS_LOOKUP_FAILED")),
     };
     let ttl = lease.ttl;
@@ -60,11 +69,19 @@ async fn read(walk: &Walk<'_>, domain: &Domain) -> Answer {
             Answer::new(Listing::Complete(ttl), vec![Item::new("", problem.about(name))])
         }
         Some(Ok(record)) => {
-            let mut answer =
-                follow::answer(walk, &record, record.agent(domain.as_str()), Freshness::ttl(ttl))
-                    .await;
+            let provenance = lease.proof.map_or(Provenance::PlainDns, |_| Provenance::ValidatedDns);
+            let published = Published { domain, record: &record, provenance, policy };
+            let declared = record.agent(domain.as_str());
+            let mut answer = published.answer(walk, declared, Freshness::ttl(ttl)).await;
             answer.items.iter_mut().for_each(|item| lease.vouch_for(&mut item.finding));
             answer
         }
     }
+}
+
+/// The listing stands, or spoiling an answer would be enough to have the fallback asked.
+fn bogus(problem: Problem) -> Answer {
+    let problem = problem.about("ERR_SECURITY");
+    let refusal = Finding::Refused { problem, claimed: Vec::new(), ttl: BOGUS_FOR };
+    Answer::new(Listing::Complete(BOGUS_FOR), vec![Item::new("", refusal)])
 }

@@ -2,6 +2,9 @@
 
 use std::str::FromStr;
 
+use agent_locus_core::{Problem, ProblemKind};
+
+use super::record::{Record, insecure};
 use crate::SetupError;
 
 /// What is demanded of AID records. It is written as a preset, knobs, or both: `strict`,
@@ -29,6 +32,14 @@ pub(super) enum Demand {
     Off,
     Prefer,
     Require,
+}
+
+/// How a record was found.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Provenance {
+    ValidatedDns,
+    PlainDns,
+    WellKnown,
 }
 
 impl AidPolicy {
@@ -66,6 +77,34 @@ impl AidPolicy {
 
     pub(crate) fn demands_evidence(self) -> bool {
         self.requires_key || self.dnssec == Demand::Require
+    }
+
+    /// DNSSEC cannot vouch for a web page.
+    pub(super) fn allows_fallback(self) -> bool {
+        self.has_fallback && self.dnssec != Demand::Require
+    }
+
+    /// The demands that can be judged before the endpoint is asked.
+    pub(super) fn admit(self, record: &Record, provenance: Provenance) -> Result<(), Problem> {
+        let why = if self.requires_key && record.key.is_none() {
+            "the policy requires a key, and the record has none"
+        } else if self.dnssec == Demand::Require && provenance != Provenance::ValidatedDns {
+            "the policy requires DNSSEC, which does not vouch for the record"
+        } else {
+            return Ok(());
+        };
+        Err(insecure(ProblemKind::Unverified, why))
+    }
+
+    pub(super) fn warning(self, provenance: Provenance) -> Option<Problem> {
+        let message = match provenance {
+            Provenance::ValidatedDns => return None,
+            Provenance::PlainDns => "DNSSEC_PREFERRED: DNSSEC does not vouch for the record",
+            Provenance::WellKnown => {
+                "WELL_KNOWN_PREFERRED: the record is from the web, where DNSSEC cannot vouch for it"
+            }
+        };
+        (self.dnssec == Demand::Prefer).then(|| Problem::new(ProblemKind::Unverified, message))
     }
 
     fn with(self, knob: &str) -> Option<Self> {

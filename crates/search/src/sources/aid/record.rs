@@ -7,6 +7,7 @@ use serde_json::Value;
 use smol_str::SmolStr;
 use url::Url;
 
+use super::proof::Prover;
 use crate::sources::{auth, malformed};
 
 /// Each key with its alias.
@@ -24,7 +25,7 @@ const KEYS: [[&str; 2]; 9] = [
 const AUTH_TOKENS: [&str; 8] =
     ["none", "pat", "apikey", "basic", "oauth2_device", "oauth2_code", "mtls", "custom"];
 const MAX_DESCRIPTION_BYTES: usize = 60;
-const ED25519_KEY_BYTES: usize = 32;
+pub(super) const ED25519_KEY_BYTES: usize = 32;
 
 /// The values of [`KEYS`], in that order.
 type Fields<'a> = [Option<&'a str>; KEYS.len()];
@@ -44,7 +45,9 @@ pub(crate) struct Record {
     auth: Option<SmolStr>,
     description: Option<SmolStr>,
     pub(super) ends: Option<Timestamp>,
-    has_key: bool,
+    /// As it is written.
+    pub(super) key: Option<SmolStr>,
+    pub(super) key_id: Option<SmolStr>,
 }
 
 impl Record {
@@ -101,7 +104,8 @@ impl Record {
             auth: auth.map(auth::kind),
             description: description.map(Into::into),
             ends,
-            has_key: key.is_some(),
+            key: key.map(Into::into),
+            key_id: key_id.map(Into::into),
         })
     }
 
@@ -125,11 +129,12 @@ impl Record {
         Some(Problem::new(ProblemKind::Deprecated, format!("the record ends at {}", self.ends?)))
     }
 
-    /// A key makes its proof mandatory.
+    /// For a record that is read offline: that its key is unproven, or why it never could be proven.
     pub(crate) fn missing_proof(&self) -> Option<Problem> {
-        let message =
-            "ERR_SECURITY: the record has a key, and this version cannot check key proofs";
-        self.has_key.then(|| Problem::new(ProblemKind::Unverified, message))
+        let offline =
+            "the record has a key, which its endpoint has to prove; that is not checked offline";
+        let prover = Prover::of(self).transpose()?;
+        Some(prover.err().unwrap_or_else(|| Problem::new(ProblemKind::Unverified, offline)))
     }
 }
 
@@ -145,6 +150,10 @@ pub(crate) fn has_aid_keys(bytes: &[u8]) -> bool {
 
 pub(super) fn invalid(why: &str) -> Problem {
     malformed(format!("ERR_INVALID_TXT: {why}"))
+}
+
+pub(super) fn insecure(kind: ProblemKind, why: &str) -> Problem {
+    Problem::new(kind, format!("ERR_SECURITY: {why}"))
 }
 
 fn require(holds: bool, otherwise: &str) -> Result<(), Problem> {

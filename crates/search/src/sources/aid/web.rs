@@ -6,7 +6,8 @@ use agent_locus_core::{Answer, Domain, Freshness, Problem, ProblemKind, Request,
 use agent_locus_core::{SourceId, Target, Timestamp, async_trait};
 use url::Url;
 
-use super::follow;
+use super::follow::Published;
+use super::policy::{AidPolicy, Provenance};
 use super::record::Record;
 use crate::Network;
 use crate::fetch::{Failure, Fetched, Page, Rules};
@@ -25,6 +26,12 @@ const MAX_FRESHNESS: Freshness = Freshness::ttl(Duration::from_secs(300));
 
 pub(in crate::sources) struct AidWeb(pub(in crate::sources) Network);
 
+impl AidWeb {
+    fn policy(&self) -> AidPolicy {
+        self.0.tenant.transport.aid_policy
+    }
+}
+
 #[async_trait]
 impl Source for AidWeb {
     fn id(&self) -> SourceId {
@@ -35,20 +42,25 @@ impl Source for AidWeb {
         Some(super::ID)
     }
 
+    fn handles(&self, target: &Target) -> bool {
+        target.domain().is_some() && self.policy().allows_fallback()
+    }
+
     fn describe(&self, target: &Target) -> String {
         format!("https://{target}{PATH}")
     }
 
     async fn look_up(&self, request: &Request) -> Answer {
-        let Some(domain) = request.target.domain() else { return nothing_to_say() };
+        let domain = request.target.domain().filter(|_| self.handles(&request.target));
+        let Some(domain) = domain else { return nothing_to_say() };
         let walk = Walk::begin(&self.0, request);
-        let answer = read(&walk, domain).await;
+        let answer = read(&walk, domain, self.policy()).await;
         let failed = |problem: Problem| Answer::failed(problem.about("ERR_FALLBACK_FAILED"));
         walk.finish(answer.unwrap_or_else(failed))
     }
 }
 
-async fn read(walk: &Walk<'_>, domain: &Domain) -> Result<Answer, Problem> {
+async fn read(walk: &Walk<'_>, domain: &Domain, policy: AidPolicy) -> Result<Answer, Problem> {
     let url = Url::parse(&format!("https://{domain}{PATH}")).map_err(internal)?;
     let page = match walk.fetch(&url, RULES).await.map_err(classify)? {
         Fetched::Found(page) => page,
@@ -57,7 +69,9 @@ async fn read(walk: &Walk<'_>, domain: &Domain) -> Result<Answer, Problem> {
     let record = record_in(&page, walk.request.now).map_err(|problem| problem.about(&url))?;
     let mut agent = record.agent(domain.as_str());
     agent.document = Some(page.document);
-    Ok(follow::answer(walk, &record, agent, page.freshness.and(MAX_FRESHNESS)).await)
+    let published =
+        Published { domain, record: &record, provenance: Provenance::WellKnown, policy };
+    Ok(published.answer(walk, agent, page.freshness.and(MAX_FRESHNESS)).await)
 }
 
 /// Many sites redirect every path, or answer each with a large home page. Neither is an outage.
