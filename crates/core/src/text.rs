@@ -35,7 +35,14 @@ fn steers_display(c: char) -> bool {
 /// ```
 pub fn without_secrets(url: &str) -> String {
     let url = url.split(['?', '#']).next().unwrap_or_default();
-    let (scheme, rest) = url.split_at(url.find("://").map_or(0, |at| at + 3));
-    let authority = rest.split('/').next().unwrap_or_default();
-    format!("{scheme}{}", &rest[authority.rfind('@').map_or(0, |at| at + 1)..])
+    let (mut shown, mut may_be_authority) = (String::with_capacity(url.len()), true);
+    for segment in url.split_inclusive('/') {
+        let user_ends = segment.rfind('@').filter(|_| may_be_authority);
+        shown.push_str(&segment[user_ends.map_or(0, |at| at + 1)..]);
+        // URL parsers take any number of slashes after a scheme, and skip tabs and line ends.
+        let bare = segment.trim_matches(|c: char| matches!(c, '/' | '\\') || c.is_control());
+        may_be_authority &= bare.is_empty() || bare.ends_with(':');
+        may_be_authority |= shown.ends_with("://");
+    }
+    shown
 }

@@ -98,6 +98,16 @@ fn only_public_https_passes_by_default() {
 }
 
 #[test]
+fn a_password_is_hidden_however_many_slashes_come_before_it() {
+    for slashes in ["", "/", "//", "///", "/\\/", "/\t/"] {
+        let url = format!("https:{slashes}me:pw@shop.example/@team/a");
+        assert_eq!(url::Url::parse(&url).unwrap().password(), Some("pw"));
+        let shown = agent_locus_core::without_secrets(&url);
+        assert!(shown.ends_with("shop.example/@team/a") && !shown.contains("pw"), "{shown}");
+    }
+}
+
+#[test]
 fn an_allowance_permits_nothing_else() {
     for (allowance, permitted, refused) in [
         ("10.20.0.0/16", "https://10.20.3.4/", ["https://10.21.0.1/", "http://10.20.3.4/"]),

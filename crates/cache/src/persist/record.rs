@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use agent_locus_core::Timestamp;
+use agent_locus_core::{Timestamp, printable};
 use bytes::Bytes;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
@@ -16,7 +16,8 @@ pub(crate) enum RecordError {
     OtherFormat(u8),
     #[error("its checksum does not match")]
     Damaged,
-    #[error(transparent)]
+    /// Serde quotes what it cannot read, and this goes to the log.
+    #[error("{}", printable(&.0.to_string()))]
     Decode(#[from] rmp_serde::decode::Error),
     #[error(transparent)]
     Encode(#[from] rmp_serde::encode::Error),

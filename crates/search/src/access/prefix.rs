@@ -54,7 +54,7 @@ impl FromStr for Prefix {
         let is_bare = |url: &Url| {
             url[Position::BeforeUsername..Position::BeforeHost].is_empty()
                 && url[Position::AfterPath..].is_empty()
-                && !text.contains('*')
+                && !url.as_str().contains('*')
         };
         match Url::parse(text) {
             Ok(url) if matches!(url.scheme(), "https" | "http") && is_bare(&url) => {
