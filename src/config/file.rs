@@ -16,7 +16,7 @@ use crate::{Allowance, Builder};
 
 #[derive(Default, Deserialize)]
 #[serde(default, deny_unknown_fields, expecting = "settings, an agent or a list of agents")]
-pub(super) struct File {
+pub(crate) struct File {
     allow: Vec<Parsed<Allowance>>,
     dns: Vec<Parsed<DnsServer>>,
     proxy: Option<Parsed<Proxy>>,
@@ -34,12 +34,16 @@ pub(super) struct File {
 
 impl File {
     pub(super) fn read(path: &Path) -> Result<Self, Invalid> {
-        let bytes = std::fs::read(path)?;
-        let (text, _, has_bad_bytes) = encoding_rs::UTF_8.decode(&bytes);
+        let is_json = path.extension().is_some_and(|it| it.eq_ignore_ascii_case("json"));
+        Self::parse(&std::fs::read(path)?, is_json)
+    }
+
+    pub(crate) fn parse(bytes: &[u8], is_json: bool) -> Result<Self, Invalid> {
+        let (text, _, has_bad_bytes) = encoding_rs::UTF_8.decode(bytes);
         if has_bad_bytes {
             return Err("it is not UTF-8; save it as that".into());
         }
-        let file = match path.extension().is_some_and(|it| it.eq_ignore_ascii_case("json")) {
+        let file = match is_json {
             true => Self::from_json(&text).map_err(|error| error.to_string()),
             false => Self::from_toml(&text).map_err(|error| located(&error, &text)),
         };

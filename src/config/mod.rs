@@ -2,7 +2,7 @@
 
 mod agent;
 mod credential;
-mod file;
+pub(crate) mod file;
 
 use std::error::Error as StdError;
 use std::path::Path;

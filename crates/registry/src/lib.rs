@@ -25,6 +25,9 @@
 mod client;
 mod feeds;
 mod finder;
+#[cfg(fuzzing)]
+#[doc(hidden)]
+pub mod fuzzing;
 mod hit;
 mod json;
 mod list;

@@ -29,7 +29,7 @@ impl Api for A2aRegistry {
     }
 }
 
-fn read_row(registry: &SourceId, row: &Value) -> Result<Listed, Problem> {
+pub(crate) fn read_row(registry: &SourceId, row: &Value) -> Result<Listed, Problem> {
     let mut agent = card_summary(row)?;
     // The registry drops the binding, so the default that a card would imply is only a guess.
     agent.endpoints.iter_mut().for_each(|endpoint| endpoint.binding = None);

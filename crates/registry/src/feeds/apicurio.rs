@@ -31,7 +31,7 @@ impl Api for Apicurio {
     }
 }
 
-fn read_row(registry: &SourceId, row: &Value, agents: &Url) -> Result<Listed, Problem> {
+pub(crate) fn read_row(registry: &SourceId, row: &Value, agents: &Url) -> Result<Listed, Problem> {
     let group = text(&row["groupId"]).unwrap_or("default");
     let artifact = required(row, "artifactId")?;
     let mut card = agents.clone();

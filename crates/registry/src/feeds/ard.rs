@@ -126,7 +126,7 @@ fn browse_url(search: &Url, token: Option<&String>) -> Url {
     url
 }
 
-fn read_row(registry: &SourceId, row: &Value) -> Result<Listed, Problem> {
+pub(crate) fn read_row(registry: &SourceId, row: &Value) -> Result<Listed, Problem> {
     let identifier = required(row, "identifier")?;
     if !row["url"].is_null() && !row["data"].is_null() {
         return Err(malformed(format!("{identifier} has both a url and data")));

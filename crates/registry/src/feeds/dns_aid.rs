@@ -37,7 +37,7 @@ impl Api for Directory {
     }
 }
 
-fn read_row(registry: &SourceId, row: &Value) -> Result<Listed, Problem> {
+pub(crate) fn read_row(registry: &SourceId, row: &Value) -> Result<Listed, Problem> {
     let name = required(row, "name")?;
     if text(&row["safety_status"]).is_some_and(|status| status.eq_ignore_ascii_case("blocked")) {
         return Err(Problem::new(

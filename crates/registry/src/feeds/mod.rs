@@ -1,11 +1,11 @@
 //! Where listings come from: a module for each kind of registry.
 
-mod a2a;
-mod apicurio;
-mod ard;
-mod dns_aid;
+pub(crate) mod a2a;
+pub(crate) mod apicurio;
+pub(crate) mod ard;
+pub(crate) mod dns_aid;
 mod live;
-mod mcp;
+pub(crate) mod mcp;
 mod question;
 mod remarks;
 mod visit;

@@ -12,11 +12,11 @@ use crate::feeds::Remarks;
 pub(crate) struct Approvals {
     /// Approved entries, by [`Subject::key`].
     entries: HashMap<SmolStr, Vec<Entry>>,
-    pub(super) remarks: Remarks,
+    pub(crate) remarks: Remarks,
 }
 
 impl Approvals {
-    pub(super) fn parse(bytes: &[u8]) -> Result<Self, Problem> {
+    pub(crate) fn parse(bytes: &[u8]) -> Result<Self, Problem> {
         let mut entries: HashMap<_, Vec<Entry>> = HashMap::new();
         let (mut withheld, mut unreadable) = (Vec::new(), Vec::new());
         let mut remarks = Remarks::default();
@@ -67,7 +67,7 @@ impl Approvals {
         entries.map_or(&[], Vec::as_slice)
     }
 
-    pub(super) fn entries(&self) -> impl Iterator<Item = &Entry> {
+    pub(crate) fn entries(&self) -> impl Iterator<Item = &Entry> {
         self.entries.values().flatten()
     }
 }

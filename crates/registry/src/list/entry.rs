@@ -89,6 +89,10 @@ impl Entry {
         self.allows(protocol) || protocol.as_str() == UNSTATED_PROTOCOL
     }
 
+    pub(super) fn needs_dnssec(&self) -> bool {
+        self.trust.is_some_and(MinTrust::needs_dnssec)
+    }
+
     /// Why it does not cover `agent`, if it does not.
     pub(super) fn objection(&self, agent: &Agent) -> Option<String> {
         if !self.allows(&agent.protocol) {
@@ -105,7 +109,7 @@ impl Entry {
     }
 
     /// A listing for each allowed protocol. A wildcard names nobody to list.
-    pub(super) fn listings(&self, registry: &SourceId) -> Vec<Listed> {
+    pub(crate) fn listings(&self, registry: &SourceId) -> Vec<Listed> {
         let unstated = [UNSTATED_PROTOCOL.into()];
         let protocols = if self.protocols.is_empty() { &unstated[..] } else { &self.protocols };
         let listings = protocols.iter().filter(|_| !self.subject.is_wildcard).map(|protocol| {

@@ -1,7 +1,7 @@
 //! The MCP Registry. It can search only names, so it is mirrored and kept up to date.
 
 mod ledger;
-mod row;
+pub(crate) mod row;
 
 use std::collections::HashSet;
 use std::sync::Arc;

@@ -9,7 +9,7 @@ use crate::json::{items, label, required, text};
 use crate::listed::{Listed, owner_of_endpoint};
 
 #[derive(Serialize, Deserialize)]
-pub(super) enum Change {
+pub(crate) enum Change {
     Put(Listed),
     /// Evicts the server, or only this version of it.
     Delete {
@@ -19,7 +19,7 @@ pub(super) enum Change {
 }
 
 /// `None` for a version that has been superseded.
-pub(super) fn read(registry: &SourceId, row: &Value) -> Result<Option<Change>, Problem> {
+pub(crate) fn read(registry: &SourceId, row: &Value) -> Result<Option<Change>, Problem> {
     let (server, meta) = (&row["server"], official(row));
     let name = required(server, "name")?;
     let version = label(&server["version"]);
@@ -45,7 +45,7 @@ pub(super) fn read(registry: &SourceId, row: &Value) -> Result<Option<Change>, P
     Ok(Some(Change::Put(Listed::claim(registry, agent, owner))))
 }
 
-pub(super) fn updated_at(row: &Value) -> Option<Timestamp> {
+pub(crate) fn updated_at(row: &Value) -> Option<Timestamp> {
     let time: jiff::Timestamp = text(&official(row)["updatedAt"])?.parse().ok()?;
     time.as_millisecond().try_into().ok().map(Timestamp::from_millis)
 }

@@ -8,7 +8,7 @@ use std::time::Duration;
 use agent_locus_core::{Freshness, Timestamp};
 use hashlink::LruCache;
 use parking_lot::Mutex;
-pub(super) use rules::RobotRules;
+pub(crate) use rules::RobotRules;
 use url::{Origin, Url};
 
 use crate::fetch::{Failure, Fetched, Rules};

@@ -11,11 +11,11 @@ const MAX_LINKS: usize = 16;
 
 /// The default allows everything, as does a site without the file.
 #[derive(Default)]
-pub(in crate::sources) struct RobotRules {
+pub(crate) struct RobotRules {
     access: Access,
-    pub(in crate::sources) sitemaps: Vec<Url>,
+    pub(crate) sitemaps: Vec<Url>,
     /// ARD catalogs.
-    pub(in crate::sources) agentmaps: Vec<Url>,
+    pub(crate) agentmaps: Vec<Url>,
 }
 
 #[derive(Default)]
@@ -28,7 +28,7 @@ enum Access {
 }
 
 impl RobotRules {
-    pub(super) fn read(bytes: &[u8], base: &Url) -> Self {
+    pub(crate) fn read(bytes: &[u8], base: &Url) -> Self {
         let text = decode(bytes);
         let links = |directive: &str| {
             let lines = text.split(['\n', '\r']).filter_map(|line| line.split_once(':'));
@@ -45,7 +45,7 @@ impl RobotRules {
         }
     }
 
-    pub(in crate::sources) fn allow(&self, url: &Url) -> bool {
+    pub(crate) fn allow(&self, url: &Url) -> bool {
         match &self.access {
             Access::Open => true,
             Access::Ruled(robot) => robot.allowed(url.as_str()),

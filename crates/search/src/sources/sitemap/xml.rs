@@ -30,13 +30,13 @@ const DOCUMENT_NAMES: [&str; 12] = [
 ];
 
 /// What a sitemap names on the site's own origin.
-pub(super) struct Links {
+pub(crate) struct Links {
     /// The pages whose file name is that of a card or an OpenAPI description.
-    pub(super) documents: Vec<Url>,
-    pub(super) sitemaps: Vec<Url>,
+    pub(crate) documents: Vec<Url>,
+    pub(crate) sitemaps: Vec<Url>,
 }
 
-pub(super) fn read(bytes: &[u8], site: &Url) -> Result<Links, Problem> {
+pub(crate) fn read(bytes: &[u8], site: &Url) -> Result<Links, Problem> {
     let unzipped = bytes.starts_with(&GZIP_MAGIC).then(|| unzip(bytes)).transpose()?;
     let text = decode(unzipped.as_deref().unwrap_or(bytes));
     let bad_xml = |error| malformed(format!("bad XML: {error}"));
