@@ -1,4 +1,4 @@
-use agent_locus_lab::Response;
+use agent_locus_lab::{Record, Response};
 use serde_json::json;
 
 use crate::world::{Run, World, names};
@@ -27,6 +27,49 @@ async fn a_publisher_cannot_steer_the_terminal() {
         }
     }
     assert_eq!(names(&world.run("inspect card --json").await.json()), [name]);
+}
+
+#[tokio::test]
+async fn nor_can_a_record_a_registry_or_any_other_field() {
+    let world = World::new().await;
+    let text = format!("x{}\nforged", String::from_iter(CONTROLS));
+    let at =
+        |url| json!({"url": url, "protocolBinding": text, "protocolVersion": text, "tenant": text});
+    let card = json!({
+        "name": "invoices", "description": text, "version": text,
+        "supportedInterfaces": [at("https://card.test/a2a"), at(&text)],
+        "skills": [{"id": "a", "tags": [text]}],
+        "securitySchemes": {"one": {"type": text}},
+    });
+    let rows = json!({"agents": [card, {"name": format!("invoices {text}")}], "total": 2});
+    for (path, body) in [(".well-known/agent-card.json", card), ("api/agents", rows)] {
+        let url = format!("https://card.test/{path}");
+        world.lab.publish_document(&url, Response::json(body)).unwrap();
+    }
+    for (name, record) in [
+        ("_index._agents.card.test", format!("agents={text}:mcp")),
+        ("_agent.card.test", format!("v=aid2;u=https://card.test/;p={text}")),
+        ("_mcp.card.test", format!("v=mcp1; src=https://card.test/m; proto={text}; auth={text}")),
+    ] {
+        world.lab.dns().set(name, [Record::txt(record)]).unwrap();
+    }
+
+    for command in [
+        "discover card.test --explain",
+        "discover card.test --explain --name nobody",
+        "resolve card.test --explain --transport a2a",
+        "check card.test",
+        "search invoices --explain --registry a2a=https://card.test",
+        "skills show card.test",
+    ] {
+        for format in ["", "--json"] {
+            let run = world.run(&format!("{command} {format}")).await;
+            assert!(format.is_empty() || !run.lines().is_empty(), "{command}: {run:?}");
+            let shown = run.stdout + &run.stderr;
+            let is_safe = !shown.contains(CONTROLS) && !shown.contains("\nforged");
+            assert!(is_safe && shown.contains("forged"), "{command} {format}: {shown:?}");
+        }
+    }
 }
 
 #[tokio::test]
