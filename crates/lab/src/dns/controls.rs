@@ -7,7 +7,7 @@ use hickory_server::proto::{op::ResponseCode, rr::Name};
 use parking_lot::Mutex;
 
 use super::{
-    DnsQuery, HintMode, Record, RecordType, name,
+    DnsQuery, DnssecFault, HintMode, Record, RecordType, name,
     resolver::{Reply, Resolver},
     resolver_cache::ResolverCache,
     zone::Answer,
@@ -122,6 +122,44 @@ impl Dns {
     }
 }
 
+/// DNSSEC.
+impl Dns {
+    /// Makes `zone` a signed zone, with a chain of trust from the lab's root. Other second-level
+    /// domains are then provably unsigned. Signing a zone again replaces its keys at once.
+    pub fn sign(&self, zone: &str) -> Result<(), Error> {
+        let Resolver { signing, zone: records, .. } = &mut self.state.lock().resolver;
+        signing.sign(records, &name::parse(zone)?)
+    }
+
+    /// The DNSKEY record that vouches for a signed `zone`, as a zone file. The root is `"."`.
+    pub fn trust_anchor(&self, zone: &str) -> Result<String, Error> {
+        let anchor = self.state.lock().resolver.signing.anchor(&name::parse(zone)?);
+        anchor.ok_or_else(|| Error::NotSigned(zone.to_owned()))
+    }
+
+    /// Sets how long the signatures of `zone` last from when they are served: otherwise 30 days.
+    pub fn set_signature_lifetime(&self, zone: &str, lifetime: Duration) -> Result<(), Error> {
+        self.state.lock().resolver.signing.lifetimes.insert(name::parse(zone)?, lifetime);
+        Ok(())
+    }
+
+    /// Spoils the signed data of exactly `name`, until the faults are cleared.
+    pub fn spoil(&self, name: &str, fault: DnssecFault) -> Result<(), Error> {
+        self.state.lock().resolver.signing.faults.insert(name::parse(name)?, fault);
+        Ok(())
+    }
+
+    /// Sets whether signatures and NSEC records are left out, as some old resolvers leave them.
+    pub fn set_stripping(&self, strips: bool) {
+        self.state.lock().resolver.signing.strips_records = strips;
+    }
+
+    /// Sets whether every reply has the AD bit, deserved or not. By default none has.
+    pub fn set_authentic_data(&self, claimed: bool) {
+        self.state.lock().resolver.signing.claims_authentic = claimed;
+    }
+}
+
 /// Faults and holds.
 impl Dns {
     /// Misbehaves for every query about exactly `name`.
@@ -143,7 +181,9 @@ impl Dns {
 
     /// Ends every DNS fault.
     pub fn clear_faults(&self) {
-        self.state.lock().faults = Faults::default();
+        let mut state = self.state.lock();
+        state.faults = Faults::default();
+        state.resolver.signing.faults.clear();
     }
 
     /// Holds the queries about exactly `name`.
@@ -185,7 +225,7 @@ impl Dns {
     pub(super) fn receive(&self, name: &Name, query: DnsQuery) -> Option<(Reply, Wait)> {
         let now = self.clock.now();
         let State { resolver, faults, holds, log } = &mut *self.state.lock();
-        let mut answer = || resolver.reply(name, query.record_type, query.hint.as_deref(), now);
+        let mut answer = || resolver.reply(name, &query, now);
         let (reply, delay) = match faults.at(&[&query.name]) {
             None => (Some(answer()), None),
             Some(DnsFault::Delay(delay)) => (Some(answer()), Some(delay)),

@@ -44,6 +44,8 @@ impl Handler {
                 _ => Transport::Tcp,
             },
             hint: hint.and_then(|option| option.try_into().ok()),
+            dnssec_ok: request.edns.as_ref().is_some_and(|edns| edns.flags().dnssec_ok),
+            checking_disabled: request.metadata.checking_disabled,
         };
         self.dns.receive(question.name(), query)
     }
@@ -76,10 +78,11 @@ impl RequestHandler for Handler {
 }
 
 async fn send(reply: Reply, request: &Request, mut client: impl ResponseHandler) {
-    let Reply { answer, additionals, echo, authoritative } = reply;
+    let Reply { answer, proofs, additionals, echo, authoritative, authentic } = reply;
     let mut metadata = Metadata::response_from_request(&request.metadata);
     metadata.response_code = answer.code;
     metadata.authoritative = authoritative;
+    metadata.authentic_data = authentic;
     metadata.recursion_available = true;
 
     let edns = request.edns.is_some().then(|| {
@@ -94,7 +97,7 @@ async fn send(reply: Reply, request: &Request, mut client: impl ResponseHandler)
     let response = MessageResponseBuilder::new(&request.queries, edns.as_ref()).build(
         metadata,
         &answer.records,
-        [],
+        &proofs,
         &answer.soa,
         &additionals,
     );

@@ -1,6 +1,7 @@
 //! The DNS server: records in a zone, seen through an optional cache and an optional hint filter.
 
 mod controls;
+mod dnssec;
 mod handler;
 mod hints;
 mod name;
@@ -12,6 +13,7 @@ mod svcb;
 mod zone;
 
 pub use controls::{Dns, DnsFault};
+pub use dnssec::DnssecFault;
 pub(crate) use handler::Handler;
 pub use hickory_server::proto::rr::RecordType;
 pub use hints::HintMode;

@@ -14,6 +14,10 @@ pub struct DnsQuery {
     pub transport: Transport,
     /// The data of its agent-hint option (65430), undecoded.
     pub hint: Option<Vec<u8>>,
+    /// Its DO bit, which asks for DNSSEC records.
+    pub dnssec_ok: bool,
+    /// Its CD bit, which asks a resolver not to validate.
+    pub checking_disabled: bool,
 }
 
 /// What carried a DNS query.

@@ -1,10 +1,12 @@
-//! Composes a reply: look up, narrow by the hint, shuffle, add addresses.
+//! Composes a reply: look up, narrow by the hint, shuffle, add addresses, sign.
 
 use agent_locus_core::Timestamp;
 use hickory_server::proto::rr::{Name, Record, RecordType};
 
 use super::{
-    HintMode, hints,
+    DnsQuery, HintMode,
+    dnssec::Signing,
+    hints,
     resolver_cache::ResolverCache,
     svcb::binding,
     zone::{Answer, Zone},
@@ -12,20 +14,25 @@ use super::{
 
 pub(super) struct Reply {
     pub(super) answer: Answer,
+    /// NSEC records, and the signatures of the authority section.
+    pub(super) proofs: Vec<Record>,
     pub(super) additionals: Vec<Record>,
     pub(super) echo: Option<Vec<u8>>,
     pub(super) authoritative: bool,
+    pub(super) authentic: bool,
 }
 
 impl From<Answer> for Reply {
     fn from(answer: Answer) -> Self {
-        Self { answer, additionals: Vec::new(), echo: None, authoritative: false }
+        let (proofs, additionals) = (Vec::new(), Vec::new());
+        Self { answer, proofs, additionals, echo: None, authoritative: false, authentic: false }
     }
 }
 
 #[derive(Default)]
 pub(super) struct Resolver {
     pub(super) zone: Zone,
+    pub(super) signing: Signing,
     pub(super) cache: Option<ResolverCache>,
     pub(super) hint_mode: HintMode,
     pub(super) shuffler: Option<fastrand::Rng>,
@@ -33,13 +40,8 @@ pub(super) struct Resolver {
 }
 
 impl Resolver {
-    pub(super) fn reply(
-        &mut self,
-        name: &Name,
-        wanted: RecordType,
-        hint: Option<&[u8]>,
-        now: Timestamp,
-    ) -> Reply {
+    pub(super) fn reply(&mut self, name: &Name, query: &DnsQuery, now: Timestamp) -> Reply {
+        let (wanted, hint) = (query.record_type, query.hint.as_deref());
         let mut answer = self.look_up(name, wanted, now);
         let echo = hint.and_then(|hint| match &self.hint_mode {
             HintMode::Ignore => None,
@@ -53,7 +55,12 @@ impl Resolver {
         }
         let additionals =
             if self.omits_additionals { Vec::new() } else { self.target_addresses(&answer, now) };
-        Reply { answer, additionals, echo, authoritative: self.cache.is_none() }
+        let (authoritative, authentic) = (self.cache.is_none(), self.signing.claims_authentic);
+        let mut reply = Reply { additionals, echo, authoritative, authentic, ..answer.into() };
+        if query.dnssec_ok {
+            self.signing.complete(&mut reply, (name, wanted), &self.zone, now);
+        }
+        reply
     }
 
     fn look_up(&self, name: &Name, wanted: RecordType, now: Timestamp) -> Answer {

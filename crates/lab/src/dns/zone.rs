@@ -57,10 +57,16 @@ impl Zone {
     pub(super) fn answer<'a>(&'a self, mut name: &'a Name, wanted: RecordType) -> Answer {
         let mut records = Vec::new();
         while records.len() <= MAX_ALIASES {
-            let here = self.at(name);
+            let source = self.source(name);
+            let here = self.at(&source);
+            let owned = |record: &Record| {
+                let mut record = record.clone();
+                record.name = name.clone();
+                record
+            };
             let mut matching = here.iter().filter(|it| it.record_type() == wanted).peekable();
             if matching.peek().is_some() {
-                records.extend(matching.cloned());
+                records.extend(matching.map(owned));
                 return Answer { code: ResponseCode::NoError, records, soa: None };
             }
             let alias = here.iter().find_map(|record| match &record.data {
@@ -68,11 +74,14 @@ impl Zone {
                 _ => None,
             });
             let Some((alias, target)) = alias else {
-                let code =
-                    if self.exists(name) { ResponseCode::NoError } else { ResponseCode::NXDomain };
+                let code = if self.exists(&source) {
+                    ResponseCode::NoError
+                } else {
+                    ResponseCode::NXDomain
+                };
                 return Answer { code, records, soa: Some(self.soa(name)) };
             };
-            records.push(alias.clone());
+            records.push(owned(alias));
             name = target;
         }
         Answer::failure(ResponseCode::ServFail)
@@ -86,8 +95,23 @@ impl Zone {
         Record::from_rdata(apex, self.negative_ttl, RData::SOA(soa))
     }
 
+    pub(super) fn names(&self) -> impl Iterator<Item = &Name> {
+        self.records.keys()
+    }
+
+    /// Where the records for `name` are stored: there, or at a wildcard.
+    pub(super) fn source(&self, name: &Name) -> Name {
+        self.wildcard_for(name).filter(|it| self.exists(it)).unwrap_or_else(|| name.clone())
+    }
+
+    /// Where a wildcard would have to be to match `name`, if that does not exist (RFC 4592).
+    pub(super) fn wildcard_for(&self, name: &Name) -> Option<Name> {
+        let mut ancestors = (0..=name.iter().len()).rev().map(|labels| name.trim_to(labels));
+        ancestors.find(|it| self.exists(it)).filter(|it| it != name)?.prepend_label("*").ok()
+    }
+
     /// A name without records still exists if anything lies beneath it (RFC 8020).
-    fn exists(&self, name: &Name) -> bool {
+    pub(super) fn exists(&self, name: &Name) -> bool {
         self.records.range(name..).next().is_some_and(|(next, _)| name.zone_of(next))
     }
 }

@@ -175,7 +175,7 @@ impl Addresses {
     }
 
     async fn family(&self, host: &str, record_type: RecordType) -> Result<Lookup<IpAddr>, Problem> {
-        let reply = self.resolver.ask(host, record_type, None, None).await?;
+        let reply = self.resolver.ask(host, record_type, None, None, None).await?;
         let mut lookup = reply.lookup.select(|data| data.ip_addr());
         if let Lookup::Found(found) = &mut lookup {
             found.data.truncate(MAX_ADDRESSES_PER_FAMILY);

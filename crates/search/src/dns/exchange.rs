@@ -11,6 +11,7 @@ use tokio::net::{TcpStream, UdpSocket};
 use tokio::time::timeout;
 
 use super::channel::{Channel, over_stream};
+use super::dnssec::Checker;
 use super::server::Kind;
 use super::{DnsServer, WireHint};
 use crate::transport::internal;
@@ -26,8 +27,9 @@ pub(super) async fn exchange(
     channel: &Channel,
     query: &Query,
     hint: Option<&WireHint>,
+    checker: Checker,
 ) -> Result<Message, Problem> {
-    let (question, server) = (Question::new(query, hint)?, &channel.server);
+    let (question, server) = (Question::new(query, hint, checker)?, &channel.server);
     let reply = match &server.0 {
         Kind::Plain(address) => match one_try(server, question.over_udp(*address)).await? {
             reply if reply.is_truncated => one_try(server, question.over_tcp(*address)).await?,
@@ -72,14 +74,16 @@ struct RawReply {
 }
 
 impl Question {
-    fn new(query: &Query, hint: Option<&WireHint>) -> Result<Self, Problem> {
+    fn new(query: &Query, hint: Option<&WireHint>, checker: Checker) -> Result<Self, Problem> {
         let mut edns = Edns::new();
-        edns.set_max_payload(UDP_PAYLOAD);
+        edns.set_max_payload(UDP_PAYLOAD).set_dnssec_ok(checker != Checker::Nobody);
         if let Some(hint) = hint {
             edns.options_mut().insert(hint.option());
         }
         let mut message = Message::query();
         message.metadata.recursion_desired = true;
+        message.metadata.checking_disabled = checker == Checker::Ourselves;
+        message.metadata.authentic_data = checker == Checker::Resolver;
         message.add_query(query.clone()).set_edns(edns);
         Ok(Self { bytes: message.to_vec().map_err(internal)?, message })
     }

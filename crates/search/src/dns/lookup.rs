@@ -49,6 +49,13 @@ impl<T> Lookup<T> {
         Lease { ttl, proof }
     }
 
+    /// Holds it to `terms` as well as its own.
+    pub(crate) fn limit(&mut self, terms: Lease) {
+        let joint = self.lease().and(terms);
+        let (Self::Found(Records { ttl, proof, .. }) | Self::Absent { ttl, proof, .. }) = self;
+        (*ttl, *proof) = (joint.ttl, joint.proof);
+    }
+
     /// The records, if any, and on what terms.
     pub(crate) fn into_parts(self) -> (Vec<T>, Lease) {
         match (self.lease(), self) {

@@ -6,6 +6,7 @@
 
 mod addresses;
 mod channel;
+mod dnssec;
 mod exchange;
 mod hint;
 mod last_good;
@@ -17,6 +18,7 @@ mod servers;
 mod system;
 
 pub(crate) use addresses::Addresses;
+pub(crate) use dnssec::{Dnssec, Inquiry};
 pub(crate) use hint::WireHint;
 pub(crate) use lease::{Lease, Proof};
 pub(crate) use lookup::{Lookup, Records, Txt, is_in_domain, spelling};

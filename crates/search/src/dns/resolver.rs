@@ -1,16 +1,20 @@
 //! A tenant's questions, followed through CNAME chains.
 
+use std::mem::{replace, take};
 use std::sync::Arc;
 use std::time::Duration;
 
-use agent_locus_core::{Echo, Problem, ProblemKind};
+use agent_locus_core::{Echo, Problem, ProblemKind, Timestamp};
 use hickory_resolver::proto::op::{Message, Query, ResponseCode};
 use hickory_resolver::proto::rr::{DNSClass, Name, RData, Record, RecordType};
 use hickory_resolver::proto::serialize::binary::BinEncodable;
 use tokio::time::{Instant, timeout_at};
 
+use super::dnssec::{Checker, Claim, Validator, vouched_by_resolver};
 use super::lookup::{lifetime, qualified};
-use super::{Lookup, Records, Servers, WireHint, spelling};
+use super::{Dnssec, Inquiry, Lease, Lookup, Records, Servers, WireHint, spelling};
+use crate::Transport;
+use crate::memo::beside;
 use crate::quota::Share;
 use crate::walk::out_of_time;
 
@@ -19,6 +23,7 @@ const ABSENCE_WITHOUT_SOA: Duration = Duration::from_secs(30);
 
 pub(crate) struct Resolver {
     pub(super) servers: Arc<Servers>,
+    pub(super) dnssec: Arc<Dnssec>,
     sockets: Share,
 }
 
@@ -29,20 +34,24 @@ pub(crate) struct Reply {
 }
 
 impl Resolver {
-    pub(crate) fn new(servers: Arc<Servers>, sockets: Share) -> Self {
-        Self { servers, sockets }
+    pub(crate) fn new(transport: &Transport) -> Self {
+        let (servers, dnssec) = (transport.servers.clone(), transport.dnssec.clone());
+        Self { servers, dnssec, sockets: transport.dns_sockets.share() }
     }
 
     /// Asks about exactly `name`: there is no search list, and no cache.
+    ///
+    /// The answer is validated if it is part of an `inquiry`.
     pub(crate) async fn ask(
         &self,
         name: &str,
         record_type: RecordType,
         hint: Option<&WireHint>,
+        inquiry: Option<&Inquiry>,
         deadline: Option<Instant>,
     ) -> Result<Reply, Problem> {
         let started = Instant::now();
-        let asking = Box::pin(self.follow(name, record_type, hint));
+        let asking = Box::pin(self.resolve(name, record_type, hint, inquiry));
         let reply = match deadline {
             Some(deadline) => timeout_at(deadline, asking).await.unwrap_or(Err(out_of_time())),
             None => asking.await,
@@ -56,26 +65,90 @@ impl Resolver {
         reply
     }
 
-    async fn follow(
+    async fn resolve(
         &self,
         name: &str,
         record_type: RecordType,
         hint: Option<&WireHint>,
+        inquiry: Option<&Inquiry>,
     ) -> Result<Reply, Problem> {
         let Some(name) = qualified(name) else {
-            let lookup =
-                Lookup::Absent { ttl: ABSENCE_WITHOUT_SOA, name_exists: false, proof: None };
+            // No zone could say otherwise.
+            let proof = inquiry.and(Lease::UNLIMITED.proof);
+            let lookup = Lookup::Absent { ttl: ABSENCE_WITHOUT_SOA, name_exists: false, proof };
             return Ok(Reply { lookup, additionals: Vec::new(), echo: None });
         };
-        let _socket = self.sockets.acquire().await?;
-        let mut chain = Chain { name, ttl: Duration::MAX, links: 0 };
+        let follow = |check| self.follow(&name, record_type, hint, check);
+        let validator = match inquiry {
+            None => return follow(Check::None).await,
+            Some(it) if self.dnssec.trusts_resolver => return follow(Check::AdBit(it.now)).await,
+            Some(inquiry) => Validator::new(self, inquiry),
+        };
+        let validated = |it| Box::pin(beside(follow(Check::Here(it)), it.anticipate(&name)));
+        match validated(validator).await {
+            Err(problem) if problem.kind == ProblemKind::Tampered => {
+                validated(validator.afresh()).await
+            }
+            reply => reply,
+        }
+    }
+
+    async fn follow(
+        &self,
+        name: &Name,
+        record_type: RecordType,
+        hint: Option<&WireHint>,
+        check: Check<'_>,
+    ) -> Result<Reply, Problem> {
+        let mut chain = Chain { name: name.clone(), ttl: Duration::MAX, links: 0, claims: vec![] };
+        let mut terms = Lease::UNLIMITED;
         loop {
             let query = Query::query(chain.name.clone(), record_type);
-            let message = self.servers.ask(&query, hint).await?;
-            if let Some(lookup) = chain.read(&message, record_type)? {
+            let message = self.send(&query, hint, check.checker()).await?;
+            let lookup = chain.read(&message, record_type)?;
+            terms = terms.and(check.terms(take(&mut chain.claims), &message).await?);
+            if let Some(mut lookup) = lookup {
+                lookup.limit(terms);
                 let echo = hint.and_then(|hint| hint.echo_in(&message));
                 return Ok(Reply { lookup, additionals: message.additionals, echo });
             }
+        }
+    }
+
+    /// A socket is held for one exchange only, so that an answer cannot starve its own keys of one.
+    pub(super) async fn send(
+        &self,
+        query: &Query,
+        hint: Option<&WireHint>,
+        checker: Checker,
+    ) -> Result<Message, Problem> {
+        let _socket = self.sockets.acquire().await?;
+        self.servers.ask(query, hint, checker).await
+    }
+}
+
+/// How the replies to a question are held to account.
+#[derive(Clone, Copy)]
+enum Check<'a> {
+    None,
+    AdBit(Timestamp),
+    Here(Validator<'a>),
+}
+
+impl Check<'_> {
+    fn checker(self) -> Checker {
+        match self {
+            Self::None => Checker::Nobody,
+            Self::AdBit(_) => Checker::Resolver,
+            Self::Here(_) => Checker::Ourselves,
+        }
+    }
+
+    async fn terms(self, claims: Vec<Claim>, reply: &Message) -> Result<Lease, Problem> {
+        match self {
+            Self::None => Ok(Lease::UNPROVEN),
+            Self::AdBit(now) => Ok(vouched_by_resolver(reply, now)),
+            Self::Here(validator) => Box::pin(validator.check(claims, reply)).await,
         }
     }
 }
@@ -85,38 +158,41 @@ struct Chain {
     name: Name,
     ttl: Duration,
     links: usize,
+    /// What has been read, but not yet checked.
+    claims: Vec<Claim>,
 }
 
 impl Chain {
     /// What `message` says at the chain's end, or `None` if it stops short and more must be asked.
+    ///
+    /// Its proof is unlimited until the claims have been checked.
     fn read(
         &mut self,
         message: &Message,
         record_type: RecordType,
     ) -> Result<Option<Lookup<RData>>, Problem> {
-        let links_before = self.links;
+        let (links_before, proof) = (self.links, Lease::UNLIMITED.proof);
         while let Some(link) = self.records(message, RecordType::CNAME).first()
             && let RData::CNAME(target) = &link.data
         {
             if self.links == MAX_CNAMES {
                 return Err(Problem::new(ProblemKind::Dns, "its CNAME chain loops or is too long"));
             }
-            let ttl = self.ttl.min(lifetime(link.ttl));
-            *self = Self { name: target.0.clone(), ttl, links: self.links + 1 };
+            let alias = replace(&mut self.name, target.0.clone());
+            self.claims.push(Claim::Records(Query::query(alias, RecordType::CNAME)));
+            self.ttl = self.ttl.min(lifetime(link.ttl));
+            self.links += 1;
         }
 
+        let question = Query::query(self.name.clone(), record_type);
         let records = self.records(message, record_type);
         if let Some(ttl) = records.iter().map(|record| lifetime(record.ttl)).min() {
             let mut data: Vec<_> = records.into_iter().map(|record| record.data.clone()).collect();
             data.sort_by_cached_key(|data| data.to_bytes().ok());
             data.dedup();
+            self.claims.push(Claim::Records(question));
             let owner = spelling(&self.name);
-            return Ok(Some(Lookup::Found(Records {
-                owner,
-                data,
-                ttl: ttl.min(self.ttl),
-                proof: None,
-            })));
+            return Ok(Some(Lookup::Found(Records { owner, data, ttl: ttl.min(self.ttl), proof })));
         }
 
         let name_exists = message.response_code != ResponseCode::NXDomain;
@@ -126,7 +202,8 @@ impl Chain {
         });
         let stops_short = name_exists && soa_ttl.is_none() && self.links > links_before;
         let ttl = soa_ttl.unwrap_or(ABSENCE_WITHOUT_SOA).min(self.ttl);
-        Ok((!stops_short).then_some(Lookup::Absent { ttl, name_exists, proof: None }))
+        self.claims.extend((!stops_short).then_some(Claim::Absence(question)));
+        Ok((!stops_short).then_some(Lookup::Absent { ttl, name_exists, proof }))
     }
 
     fn records<'m>(&self, message: &'m Message, record_type: RecordType) -> Vec<&'m Record> {

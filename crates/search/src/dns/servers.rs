@@ -13,6 +13,7 @@ use tokio::sync::OnceCell;
 use tokio::time::{Instant, timeout_at};
 
 use super::channel::Channel;
+use super::dnssec::Checker;
 use super::exchange::exchange;
 use super::{DnsServer, WireHint, system};
 use crate::Proxy;
@@ -53,13 +54,15 @@ impl Servers {
         &self,
         query: &Query,
         hint: Option<&WireHint>,
+        checker: Checker,
     ) -> Result<Message, Problem> {
         let mut queue = self.in_order().await?;
         let deadline = Instant::now() + TIME_IN_ALL;
         let mut problem = Problem::new(ProblemKind::Timeout, "no DNS server answered");
         let mut first_silent = None;
         while let Some((rank, channel)) = queue.pop_front() {
-            let Ok(reply) = timeout_at(deadline, exchange(channel, query, hint)).await else {
+            let Ok(reply) = timeout_at(deadline, exchange(channel, query, hint, checker)).await
+            else {
                 break;
             };
             problem = match reply.and_then(|reply| conclusive(&channel.server, reply)) {

@@ -1,0 +1,41 @@
+//! What the validations of one walk have in common.
+
+use std::sync::OnceLock;
+use std::sync::atomic::{AtomicUsize, Ordering};
+
+use agent_locus_core::{Problem, ProblemKind, Request, Timestamp};
+use hickory_resolver::proto::rr::Name;
+
+use crate::dns::lookup::qualified;
+
+/// Each costs two questions. It is enough for a full index whose agents all have their own zones.
+const MAX_LINKS: usize = 1024;
+
+pub(crate) struct Inquiry {
+    pub(in crate::dns) now: Timestamp,
+    /// The walk's target, whose keys are likely to be needed.
+    pub(super) domain: Option<Name>,
+    /// The key cache's age at the first bogus answer. All retries share what was fetched after it.
+    pub(super) first_doubt: OnceLock<u64>,
+    links: AtomicUsize,
+}
+
+impl Inquiry {
+    pub(crate) fn new(request: &Request) -> Self {
+        Self {
+            now: request.now,
+            domain: request.target.domain().and_then(|domain| qualified(domain.as_str())),
+            first_doubt: OnceLock::new(),
+            links: AtomicUsize::new(0),
+        }
+    }
+
+    /// Counts one link of a chain of trust as fetched.
+    pub(super) fn charge_link(&self) -> Result<(), Problem> {
+        if self.links.fetch_add(1, Ordering::Relaxed) < MAX_LINKS {
+            return Ok(());
+        }
+        let message = format!("DNSSEC would need the keys of more than {MAX_LINKS} names");
+        Err(Problem::new(ProblemKind::TooLarge, message))
+    }
+}

@@ -1,0 +1,82 @@
+//! Validated keys, and proofs that there are none, kept between look-ups.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
+use std::time::Duration;
+
+use agent_locus_core::{Problem, Timestamp};
+use hashlink::LruCache;
+use hickory_resolver::proto::rr::Name;
+use parking_lot::Mutex;
+use tokio::sync::OnceCell;
+
+use super::zone::Zone;
+use crate::dns::Lease;
+
+const MAX_NAMES: usize = 2048;
+const LONGEST_STAY: Duration = Duration::from_secs(3600);
+
+/// Where the chain of trust leaves a name.
+#[derive(Clone)]
+pub(super) struct Standing {
+    /// The signed zone that it is in, or `None` if it is proven to be in an unsigned one.
+    pub(super) zone: Option<Arc<Zone>>,
+    /// When the first record on the way here has to be asked for again.
+    fresh_until: Timestamp,
+    /// When the first signature on the way here expires.
+    pub(super) signed_until: Timestamp,
+}
+
+impl Standing {
+    /// Before any link of a chain has limited it.
+    pub(super) fn unsigned(now: Timestamp) -> Self {
+        Self { zone: None, fresh_until: now + LONGEST_STAY, signed_until: now + Duration::MAX }
+    }
+
+    /// One link further down, on the strength of an answer with `lease`.
+    pub(super) fn then(&self, zone: Option<Arc<Zone>>, lease: Lease, now: Timestamp) -> Self {
+        let signed_until = self.signed_until.min(now + lease.proof.unwrap_or(Duration::MAX));
+        let fresh_until = self.fresh_until.min(now + lease.ttl).min(signed_until);
+        Self { zone, fresh_until, signed_until }
+    }
+}
+
+/// Callers who find it empty share one attempt to fill it. A failure serves only them.
+pub(super) struct Entry {
+    serial: u64,
+    pub(super) standing: OnceCell<Result<Standing, Problem>>,
+}
+
+pub(super) struct KeyCache {
+    entries: Mutex<LruCache<Name, Arc<Entry>>>,
+    serial: AtomicU64,
+}
+
+impl KeyCache {
+    /// How many entries have been made.
+    pub(super) fn age(&self) -> u64 {
+        self.serial.load(Ordering::Relaxed)
+    }
+
+    /// The entry for `name`: a new one, unless it is fresh and was made at that `age` or later.
+    pub(super) fn entry(&self, name: &Name, now: Timestamp, age: u64) -> Arc<Entry> {
+        let is_fresh = |it: &Result<Standing, _>| it.as_ref().is_ok_and(|it| now <= it.fresh_until);
+        let mut entries = self.entries.lock();
+        if let Some(entry) = entries.get(name)
+            && entry.serial >= age
+            && entry.standing.get().is_none_or(is_fresh)
+        {
+            return entry.clone();
+        }
+        let serial = self.serial.fetch_add(1, Ordering::Relaxed);
+        let entry = Arc::new(Entry { serial, standing: OnceCell::new() });
+        entries.insert(name.clone(), entry.clone());
+        entry
+    }
+}
+
+impl Default for KeyCache {
+    fn default() -> Self {
+        Self { entries: Mutex::new(LruCache::new(MAX_NAMES)), serial: AtomicU64::new(0) }
+    }
+}

@@ -1,0 +1,242 @@
+//! Follows the chain of trust from an anchor down to what a reply claims.
+
+use std::sync::Arc;
+
+use agent_locus_core::{Problem, ProblemKind, Timestamp};
+use futures_util::FutureExt as _;
+use futures_util::future::{BoxFuture, join, try_join_all};
+use hickory_resolver::proto::dnssec::rdata::DS;
+use hickory_resolver::proto::op::{Message, Query};
+use hickory_resolver::proto::rr::rdata::CNAME;
+use hickory_resolver::proto::rr::{Name, Record, RecordData as _, RecordType};
+use hickory_resolver::proto::serialize::binary::{BinDecodable as _, BinEncodable as _};
+
+use super::delegation::{Voucher, enter, is_usable};
+use super::key_cache::Standing;
+use super::signatures::RecordSet;
+use super::zone::Zone;
+use super::{Checker, Claim, Inquiry, shown};
+use crate::dns::{Lease, Resolver};
+use crate::memo::beside;
+use crate::transport::off_thread;
+
+/// No zone is looked for further down than this, so a long name cannot make a long chain.
+const MAX_ZONE_LABELS: usize = 16;
+
+#[derive(Clone, Copy)]
+pub(in crate::dns) struct Validator<'a> {
+    resolver: &'a Resolver,
+    inquiry: &'a Inquiry,
+    /// What the key cache held before it reached this age is not believed.
+    cache_age: u64,
+}
+
+impl<'a> Validator<'a> {
+    pub(in crate::dns) fn new(resolver: &'a Resolver, inquiry: &'a Inquiry) -> Self {
+        Self { resolver, inquiry, cache_age: 0 }
+    }
+
+    /// For a second try, in case a zone has changed its keys.
+    pub(in crate::dns) fn afresh(self) -> Self {
+        let cache_age = *self.inquiry.first_doubt.get_or_init(|| self.resolver.dnssec.keys.age());
+        Self { cache_age, ..self }
+    }
+
+    /// Fetches the keys that an answer about `name` is likely to need.
+    pub(in crate::dns) async fn anticipate(self, name: &Name) {
+        if let Some(domain) = self.inquiry.domain.as_ref().filter(|it| it.zone_of(name)) {
+            // A failure matters only if they are needed, and is met again then.
+            let _ = self.standing(domain).await;
+        }
+    }
+
+    /// The terms on which all of `claims` hold.
+    pub(in crate::dns) async fn check(
+        self,
+        claims: Vec<Claim>,
+        reply: &Message,
+    ) -> Result<Lease, Problem> {
+        let leases = try_join_all(claims.into_iter().map(|it| self.check_one(it, reply))).await?;
+        Ok(leases.into_iter().fold(Lease::UNLIMITED, Lease::and))
+    }
+
+    async fn check_one(self, claim: Claim, reply: &Message) -> Result<Lease, Problem> {
+        let claim = match claim {
+            Claim::Records(question) => Claim::Records(signed_form(question, reply)),
+            absence => absence,
+        };
+        let standing = self.by_way_of_domain(&self.likely_zone(&claim, reply)).await;
+        let standing =
+            standing.map_err(|problem| with_missing_signature(problem, &claim, reply))?;
+        let Some(zone) = standing.zone else { return Ok(Lease::UNPROVEN) };
+        let (reply, now) = (reply.clone(), self.inquiry.now);
+        let lease = off_thread(move || match &claim {
+            Claim::Records(question) => zone.records(question, &reply, now),
+            Claim::Absence(question) => zone.absence(question, &reply, now),
+        });
+        let chain = Lease { proof: Some(standing.signed_until.since(now)), ..Lease::UNLIMITED };
+        Ok(lease.await?.and(chain))
+    }
+
+    /// The zone that `reply` says the claim is from, or else the name that it is about.
+    ///
+    /// A lie gains nothing: if an ancestor is unsigned so is the name, and if it is signed its keys
+    /// have to prove the claim.
+    fn likely_zone(self, claim: &Claim, reply: &Message) -> Name {
+        let (name, zones): (_, Vec<_>) = match claim {
+            Claim::Records(Query { name, query_type, .. }) => {
+                let set = RecordSet::within(&reply.answers, name, *query_type);
+                (name, set.rrsigs().map(|it| it.input().signer_name.clone()).collect())
+            }
+            Claim::Absence(Query { name, .. }) => {
+                let soas = reply.authorities.iter().filter(|it| it.record_type().is_soa());
+                (name, soas.map(|it| it.name.clone()).collect())
+            }
+        };
+        let anchor = self.resolver.dnssec.anchors.above(name);
+        let is_anchored = |zone: &Name| anchor.is_some_and(|(anchor, _)| anchor.zone_of(zone));
+        let plausible = zones.into_iter().filter(|zone| zone.zone_of(name) && is_anchored(zone));
+        plausible.max().unwrap_or_else(|| name.clone())
+    }
+
+    /// The domain's standing is on its way already, and if it is unsigned nothing more need be asked.
+    async fn by_way_of_domain(self, name: &Name) -> Result<Standing, Problem> {
+        if let Some(domain) = self.inquiry.domain.as_ref().filter(|it| it.zone_of(name))
+            && self.resolver.dnssec.anchors.above(name).is_some_and(|it| it.0.zone_of(domain))
+            && let standing @ Standing { zone: None, .. } = self.standing(domain).await?
+        {
+            return Ok(standing);
+        }
+        self.standing(name).await
+    }
+
+    fn standing(self, name: &Name) -> BoxFuture<'a, Result<Standing, Problem>> {
+        let (name, now) = (name.trim_to(MAX_ZONE_LABELS), self.inquiry.now);
+        Box::pin(async move {
+            let dnssec = &self.resolver.dnssec;
+            let Some((anchor, digests)) = dnssec.anchors.above(&name) else {
+                return Ok(Standing::unsigned(now));
+            };
+            let find = || async {
+                if *anchor != name {
+                    return self.beneath_parent(&name).await;
+                }
+                let keys = self.fetch(&name, RecordType::DNSKEY).await?;
+                let digests = (Voucher::Anchor, digests.to_vec());
+                self.with_keys(&name, Standing::unsigned(now), digests, keys).await
+            };
+            dnssec.keys.entry(&name, now, self.cache_age).standing.get_or_init(find).await.clone()
+        })
+    }
+
+    /// Every link asks while the one above it is being found, so a chain takes one round trip.
+    async fn beneath_parent(self, name: &Name) -> Result<Standing, Problem> {
+        let digests = self.fetch(name, RecordType::DS).boxed().shared();
+        let keys = self.fetch(name, RecordType::DNSKEY).boxed().shared();
+        let vouching = async {
+            let parent = beside(self.standing(&name.base_name()), digests.clone()).await?;
+            let Some(zone) = parent.zone.clone() else { return Ok((parent, Vec::new())) };
+            let (name, reply, now) = (name.clone(), digests.clone().await?, self.inquiry.now);
+            off_thread(move || parents_word(&parent, zone, name, &reply, now)).await
+        };
+        match beside(vouching, join(digests.clone(), keys.clone())).await? {
+            (standing, digests) if digests.is_empty() => Ok(standing),
+            (above, digests) => {
+                self.with_keys(name, above, (Voucher::Parent, digests), keys.await?).await
+            }
+        }
+    }
+
+    async fn with_keys(
+        self,
+        name: &Name,
+        above: Standing,
+        (voucher, digests): (Voucher, Vec<DS>),
+        keys: Message,
+    ) -> Result<Standing, Problem> {
+        let (name, now) = (name.clone(), self.inquiry.now);
+        let (zone, lease) =
+            off_thread(move || enter(&name, (voucher, &digests), &keys, now)).await?;
+        Ok(above.then(Some(Arc::new(zone)), lease, now))
+    }
+
+    async fn fetch(self, name: &Name, record_type: RecordType) -> Result<Message, Problem> {
+        if record_type == RecordType::DS {
+            self.inquiry.charge_link()?;
+        }
+        let question = Query::query(name.clone(), record_type);
+        self.resolver.send(&question, None, Checker::Ourselves).await.map_err(|problem| {
+            let name = shown(name);
+            problem
+                .about(format_args!("DNSSEC cannot be checked without the {record_type} of {name}"))
+        })
+    }
+}
+
+/// A chain is followed all the way to a record only if it is unsigned, which is the thing to know.
+fn with_missing_signature(problem: Problem, claim: &Claim, reply: &Message) -> Problem {
+    match claim {
+        Claim::Records(Query { name, query_type, .. })
+            if problem.kind == ProblemKind::Tampered
+                && RecordSet::within(&reply.answers, name, *query_type).signatures.is_empty() =>
+        {
+            let (cause, name) = (problem.message, shown(name));
+            Problem::new(problem.kind, format!("{cause}; {query_type} {name} has no signature"))
+        }
+        _ => problem,
+    }
+}
+
+/// Where the parent `zone` leaves `name`, by its `reply` to a question for DS records; and, if
+/// `name` is a signed zone, the digests that its keys have yet to match.
+fn parents_word(
+    parent: &Standing,
+    zone: Arc<Zone>,
+    name: Name,
+    reply: &Message,
+    now: Timestamp,
+) -> Result<(Standing, Vec<DS>), Problem> {
+    let question = |record_type| Query::query(name.clone(), record_type);
+    let found = |record_type| RecordSet::within(&reply.answers, &name, record_type).records;
+    let digests = found(RecordType::DS);
+    if !digests.is_empty() {
+        let lease = zone.records(&question(RecordType::DS), reply, now)?;
+        let usable = digests.iter().filter_map(|it| DS::try_borrow(&it.data));
+        let usable = usable.filter(|it| is_usable(it) && lease.proof.is_some());
+        return Ok((parent.then(None, lease, now), usable.cloned().collect()));
+    }
+    let (is_unsigned, lease) = match found(RecordType::CNAME).is_empty() {
+        true => zone.delegates_unsigned(&question(RecordType::DS), reply, now)?,
+        // An alias is no zone.
+        false => {
+            let lease =
+                zone.records(&signed_form(question(RecordType::CNAME), reply), reply, now)?;
+            (lease.proof.is_none(), lease)
+        }
+    };
+    Ok((parent.then((!is_unsigned).then_some(zone), lease, now), Vec::new()))
+}
+
+/// A CNAME record that follows from a DNAME record has no signature: the DNAME's stands for it.
+fn signed_form(question: Query, reply: &Message) -> Query {
+    if question.query_type != RecordType::CNAME {
+        return question;
+    }
+    let name = &question.name;
+    let aliases = RecordSet::within(&reply.answers, name, RecordType::CNAME).records;
+    let substitute = |dname: &Record| {
+        let own_labels = name.iter().len().checked_sub(dname.name.iter().len())?;
+        let target = Name::from_bytes(&dname.data.to_bytes().ok()?).ok()?;
+        let alias = Name::from_labels(name.iter().take(own_labels).chain(target.iter())).ok()?;
+        (own_labels > 0 && dname.name.zone_of(name)).then(|| CNAME(alias).into_rdata())
+    };
+    let explains = |dname: &&Record| {
+        dname.record_type() == RecordType::DNAME
+            && dname.dns_class == question.query_class
+            && substitute(dname).is_some_and(|data| aliases.iter().all(|it| it.data == data))
+    };
+    match reply.answers.iter().find(explains) {
+        Some(dname) => Query::query(dname.name.clone(), RecordType::DNAME),
+        None => question,
+    }
+}

@@ -1,0 +1,159 @@
+//! A zone whose keys are trusted, and what they prove. None of this is for an async thread.
+
+use agent_locus_core::{Problem, Timestamp};
+use hickory_resolver::proto::dnssec::Proof;
+use hickory_resolver::proto::dnssec::rdata::{DNSKEY, NSEC3};
+use hickory_resolver::proto::op::{Message, Query, ResponseCode};
+use hickory_resolver::proto::rr::rdata::NS;
+use hickory_resolver::proto::rr::{Name, Record, RecordData as _, RecordType};
+
+use super::offline::{Ruling, judge, reply_to};
+use super::signatures::{RecordSet, signature, terms};
+use super::wildcard::rules_out_closer_match;
+use super::{bogus, shown};
+use crate::dns::Lease;
+
+/// An honest proof has at most an SOA record and three NSEC3 records.
+const MAX_PROOF_RECORDS: usize = 8;
+
+pub(super) struct Zone {
+    pub(super) name: Name,
+    pub(super) keys: Vec<DNSKEY>,
+}
+
+impl Zone {
+    /// The terms on which it vouches for the records in `reply` that answer `question`.
+    pub(super) fn records(
+        &self,
+        question: &Query,
+        reply: &Message,
+        now: Timestamp,
+    ) -> Result<Lease, Problem> {
+        let name = &question.name;
+        let set =
+            RecordSet::within(&reply.answers, name, question.query_type).signed_by(&self.name);
+        let labels = set.rrsigs().map(|it| it.input().num_labels).next();
+        let wildcard = labels.filter(|&labels| labels < name.num_labels());
+
+        let mut excerpt = reply_to(question.clone());
+        excerpt.add_answers(set.all());
+        if wildcard.is_some() {
+            excerpt.add_authorities(self.proofs_in(reply).iter().flat_map(RecordSet::all));
+        }
+        let ruling = judge(&self.name, &self.keys, vec![excerpt], now);
+        let ruling = ruling.filter(|ruling| is_secure(&set, &ruling.reply.answers));
+        let ruling = ruling.ok_or_else(|| set.fault(&self.name, &self.keys, now))?;
+        let lease = lease_of(&ruling, now);
+        let Some(labels) = wildcard else { return Ok(lease) };
+
+        let proofs = &ruling.reply.authorities;
+        let has_nsec = proofs.iter().any(|it| it.record_type() == RecordType::NSEC);
+        match ruling.denial {
+            _ if proofs.iter().any(|it| rules_out_closer_match(it, name, labels)) => Ok(lease),
+            Proof::Secure if !has_nsec && !opts_out(proofs) => Ok(lease),
+            Proof::Secure | Proof::Insecure if !has_nsec => Ok(lease.and(Lease::UNPROVEN)),
+            _ => Err(bogus(format!("nothing proves that a wildcard applies to {}", shown(name)))),
+        }
+    }
+
+    /// The terms on which it vouches that nothing answers `question`.
+    pub(super) fn absence(
+        &self,
+        question: &Query,
+        reply: &Message,
+        now: Timestamp,
+    ) -> Result<Lease, Problem> {
+        let ruling = self.denial(question, reply, now)?;
+        let proofs = &ruling.reply.authorities;
+        // Only a record for the name itself rules out an unsigned delegation (RFC 5155, 9.2).
+        let is_direct = reply.response_code == ResponseCode::NoError && hashed(proofs).count() == 1;
+        Ok(match ruling.denial.is_secure() && (is_direct || !opts_out(proofs)) {
+            true => lease_of(&ruling, now),
+            false => lease_of(&ruling, now).and(Lease::UNPROVEN),
+        })
+    }
+
+    /// Whether the name that `reply` proves to have no DS record is an unsigned zone, as against a
+    /// name within this one; and on what terms.
+    pub(super) fn delegates_unsigned(
+        &self,
+        question: &Query,
+        reply: &Message,
+        now: Timestamp,
+    ) -> Result<(bool, Lease), Problem> {
+        let ruling = self.denial(question, reply, now)?;
+        // hickory tells the two apart only when it judges an unsigned record at a zone's apex.
+        let name = &question.name;
+        let mut apex = reply_to(Query::query(name.clone(), RecordType::NS));
+        apex.add_answer(Record::from_rdata(name.clone(), 1, NS(name.clone()).into_rdata()));
+        let apex = judge(&self.name, &self.keys, vec![apex, ruling.reply.clone()], now);
+        let is_unsigned =
+            apex.is_some_and(|it| it.reply.answers.iter().any(|it| it.proof.is_insecure()));
+        Ok((is_unsigned || ruling.denial.is_insecure(), lease_of(&ruling, now)))
+    }
+
+    /// A denial that is secure, or else too costly to check and so insecure (RFC 9276).
+    fn denial(&self, question: &Query, reply: &Message, now: Timestamp) -> Result<Ruling, Problem> {
+        let unproven = || {
+            let (zone, name, kind) =
+                (shown(&self.name), shown(&question.name), question.query_type);
+            bogus(format!("{zone} is signed, but nothing proves that there is no {kind} {name}"))
+        };
+        let mut sets = self.proofs_in(reply);
+        if sets.is_empty() {
+            return Err(unproven());
+        }
+        let soa = RecordSet::within(&reply.authorities, &self.name, RecordType::SOA);
+        sets.extend((!soa.records.is_empty()).then(|| soa.signed_by(&self.name)));
+
+        let mut excerpt = reply_to(question.clone());
+        excerpt.metadata.response_code = reply.response_code;
+        excerpt.add_authorities(sets.iter().flat_map(RecordSet::all));
+        let ruling = judge(&self.name, &self.keys, vec![excerpt], now).ok_or_else(unproven)?;
+        if let Some(set) = sets.iter().find(|set| !is_secure(set, &ruling.reply.authorities)) {
+            return Err(set.fault(&self.name, &self.keys, now));
+        }
+        match ruling.denial {
+            Proof::Secure | Proof::Insecure => Ok(ruling),
+            _ => Err(unproven()),
+        }
+    }
+
+    /// The NSEC and NSEC3 records that claim to be this zone's. A CNAME chain may bring others.
+    fn proofs_in(&self, reply: &Message) -> Vec<RecordSet> {
+        let mut places: Vec<_> = (reply.authorities.iter())
+            .filter(|it| matches!(it.record_type(), RecordType::NSEC | RecordType::NSEC3))
+            .filter(|it| self.name.zone_of(&it.name))
+            .map(|it| (&it.name, it.record_type()))
+            .take(MAX_PROOF_RECORDS)
+            .collect();
+        places.sort();
+        places.dedup();
+        (places.into_iter())
+            .map(|(name, kind)| RecordSet::within(&reply.authorities, name, kind))
+            .map(|set| set.signed_by(&self.name))
+            .filter(|set| set.records.len() == 1 && !set.signatures.is_empty())
+            .collect()
+    }
+}
+
+/// Whether hickory found all of `set` secure, in the `section` that it was given.
+fn is_secure(set: &RecordSet, section: &[Record]) -> bool {
+    let judged = RecordSet::within(section, &set.name, set.record_type);
+    judged.records.iter().all(|it| it.proof.is_secure())
+        && judged.signatures.iter().any(|it| it.proof.is_secure())
+}
+
+fn lease_of(ruling: &Ruling, now: Timestamp) -> Lease {
+    let used = ruling.reply.all_sections().filter(|it| it.proof.is_secure());
+    used.filter_map(|it| Some(terms(signature(it)?, it.ttl, now)))
+        .fold(Lease::UNLIMITED, Lease::and)
+}
+
+fn hashed(proofs: &[Record]) -> impl Iterator<Item = &NSEC3> {
+    proofs.iter().filter_map(|it| NSEC3::try_borrow(&it.data))
+}
+
+fn opts_out(proofs: &[Record]) -> bool {
+    hashed(proofs).any(NSEC3::opt_out)
+}
