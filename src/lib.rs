@@ -25,7 +25,7 @@
 //! | Find | [`Locus::discover`], [`Locus::resolve`], [`Locus::hot`], [`Locus::fan_out`], [`Locus::search`] |
 //! | Call | [`Locus::invoke`], [`Locus::report`], [`Locus::http_client`], [`http`] |
 //! | Serve many tenants | [`Locus::scoped`] |
-//! | Operate | [`Locus::events`], [`Locus::stats`], [`Locus::skills`] |
+//! | Operate | [`Locus::events`], [`Locus::stats`], [`Locus::skills`], [`Locus::pins`] |
 //! | Extend | [`source`], [`store`] |
 //!
 //! It finds endpoints and does not speak their protocols: the call itself is yours. It needs a Tokio
@@ -34,21 +34,26 @@
 mod builder;
 mod check;
 mod config;
+pub mod dcv;
 mod environment;
 mod error;
 mod fan_out;
+#[cfg(fuzzing)]
+#[doc(hidden)]
+pub mod fuzzing;
 pub mod http;
 mod invoke;
 mod locus;
 mod pace;
+mod pins;
 mod scope;
 #[cfg_attr(not(feature = "search"), path = "search/left_out.rs")]
 mod search;
 mod skills;
 
 pub use agent_locus_cache::{
-    Change, Choice, Discovery, EndpointHealth, Event, Events, Export, ExportError, Imported,
-    Removed, Skill, SkillInfo, Standing, Stats, StoreStats, Tier, Tried, View,
+    Change, Choice, Discovery, EndpointHealth, Event, Events, Export, ExportError, Fingerprint,
+    Imported, Pin, Removed, Skill, SkillInfo, Standing, Stats, StoreStats, Tier, Tried, View,
 };
 pub use agent_locus_core::{
     Agent, AgentId, Allowance, Binding, Clock, Delivery, Digest, Document, Domain, Endpoint,
@@ -58,7 +63,7 @@ pub use agent_locus_core::{
 };
 #[cfg(feature = "search")]
 pub use agent_locus_registry::{Hit, Hits, InvalidRegistry, ListLocation, Registry};
-pub use agent_locus_search::{AidPolicy, Inspection, inspect};
+pub use agent_locus_search::{AidPolicy, Inspection, inspect, inspect_with_keys};
 pub use agent_locus_search::{ConfiguredAgent, Credential, Prefix, Proxy, Secret, SetupError};
 pub use builder::{Builder, DnsServer};
 pub use check::{Checkup, Disagreement};
@@ -66,6 +71,7 @@ pub use error::Error;
 pub use fan_out::{Branch, FanOut};
 pub use invoke::Invocation;
 pub use locus::Locus;
+pub use pins::Pins;
 pub use scope::Scope;
 pub use skills::{Skills, Verification};
 pub use tokio_util::sync::CancellationToken;
@@ -88,7 +94,8 @@ pub mod store {
     pub use agent_locus_cache::SledStore;
     pub use agent_locus_core::async_trait;
     pub use agent_locus_core::store::{
-        Batch, Bytes, Changes, Generation, Journal, Key, Kind, Region, Store, StoreError, Write,
+        Batch, Bytes, Changes, Generation, Journal, Key, Kind, PinStore, PinSwap, Region, Store,
+        StoreError, Write,
     };
 }
 

@@ -67,6 +67,10 @@ impl Locus {
             hits.conclusive &= unread.conclusive;
             hits.problems.extend(unread.problems);
         }
+        for Hit { agent, owner, .. } in &hits.hits {
+            hits.problems.extend(owner.as_ref().and_then(|owner| owner.target().homograph()));
+            hits.problems.extend(agent.homographs());
+        }
         match hits.hits.is_empty() && !hits.conclusive {
             true => Err(Error::Inconclusive(unconfirmed(hits).into())),
             false => Ok(hits),

@@ -1,6 +1,6 @@
 //! Every match: sources, filters, rank and merging.
 
-use agent_locus::{Error, Filter, MinTrust, ProblemKind, Protocol, Query, Tier};
+use agent_locus::{Error, Filter, ProblemKind, Protocol, Query, Tier};
 use agent_locus_lab::{DnsAidAgent, Record, Response};
 use serde_json::json;
 
@@ -105,15 +105,6 @@ async fn filters_fail_closed_and_say_how_many_they_removed() {
 }
 
 #[tokio::test]
-async fn min_trust_matches_nothing_and_says_why() {
-    let world = World::with_shop().await;
-    for trust in [MinTrust::Signed, MinTrust::Dnssec, MinTrust::SignedAndDnssec] {
-        let found = no_match(world.locus().resolve(&query(SHOP).min_trust(trust)).await);
-        assert_eq!(problems(&found), [("locus", ProblemKind::Unverified)]);
-    }
-}
-
-#[tokio::test]
 async fn an_empty_result_says_what_was_tried() {
     let world = World::new().await;
     world.lab.publish_host("nothing.test").unwrap();
@@ -213,7 +204,7 @@ async fn the_aid_fallback_is_asked_only_when_dns_has_no_record() {
     let key = "ebVWLo_mVPlAeLES6KmLp5AfhTrmlb7X4OORC60ElmQ";
     for (record, kind) in [
         ("v=aid2;u=http://shop.test/;p=mcp".to_owned(), ProblemKind::Malformed),
-        (format!("v=aid2;u=https://shop.test/mcp;p=mcp;k={key}"), ProblemKind::Unverified),
+        (format!("v=aid2;u=https://shop.test/mcp;p=mcp;k={key}"), ProblemKind::Tampered),
     ] {
         world.lab.dns().set("_agent.shop.test", [Record::txt(record)]).unwrap();
         assert_eq!(

@@ -2,9 +2,14 @@
 
 #![allow(clippy::unwrap_used, clippy::expect_used)]
 
+mod admission;
+mod aid_proofs;
+mod card_signatures;
 mod check;
 mod coalescing;
+mod dcv;
 mod discover;
+mod dnssec;
 mod egress;
 mod egress_courtesy;
 mod export;
@@ -12,13 +17,18 @@ mod failures;
 mod fan_out;
 mod feedback;
 mod freshness;
+mod guard;
+mod guard_text;
 mod hints;
+mod homographs;
 mod invoke;
 mod observe;
+mod pins;
 mod private_agents;
 mod private_credentials;
 mod private_files;
 mod processes;
+mod record_signatures;
 mod resolve;
 mod schedule;
 mod scopes;
@@ -29,4 +39,5 @@ mod simulation;
 mod store;
 mod store_faults;
 mod store_format;
+mod trust_in_tiers;
 mod world;

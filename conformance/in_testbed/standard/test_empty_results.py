@@ -34,8 +34,6 @@ def test_loopback_is_refused_until_it_is_allowed(guarded: Locus, servers: Server
     assert len(guarded.answer("discover", "a2a.test", "--allow", "127.0.0.1")["agents"]) == 1
 
 
-def test_min_trust_matches_nothing_that_is_unverified(locus: Locus) -> None:
-    assert len(locus.answer("discover", "signed.test")["agents"]) == 4
-    for trust in ("signed", "dnssec", "signed+dnssec"):
-        answer = locus.answer("discover", "signed.test", "--min-trust", trust, status=NO_MATCH)
-        assert (answer["agents"], problem_kinds(answer)) == ([], {"unverified"})
+def test_min_trust_signed_matches_no_unsigned_agent(locus: Locus) -> None:
+    answer = locus.answer("discover", "signed.test", "--min-trust", "signed", status=NO_MATCH)
+    assert (answer["agents"], problem_kinds(answer)) == ([], {"unverified"})

@@ -10,6 +10,7 @@ use parking_lot::Mutex;
 
 use crate::observe::{Counters, EventHub};
 use crate::persist::{Persistence, ViewShelf, Writer};
+use crate::pins::Keeper;
 use crate::tasks::Tasks;
 use crate::tenant::Tenant;
 use crate::upkeep::Upkeep;
@@ -39,6 +40,7 @@ pub(crate) struct Shared {
     pub(crate) counters: Arc<Counters>,
     pub(crate) walk_budget: Duration,
     pub(crate) persistence: Persistence,
+    pub(crate) pins: Keeper,
     pub(crate) events: EventHub,
     pub(crate) tasks: Tasks,
     pub(crate) upkeep: Upkeep,
@@ -58,6 +60,7 @@ impl Hub {
             counters,
             walk_budget: settings.walk_budget,
             events,
+            pins: Keeper::default(),
             tasks: Tasks::default(),
             tenants: Mutex::default(),
             next_walk: AtomicU64::new(1),

@@ -8,12 +8,16 @@
 
 mod cache;
 mod dossier;
+#[cfg(fuzzing)]
+#[doc(hidden)]
+pub mod fuzzing;
 mod hot;
 mod hub;
 mod inventory;
 mod observe;
 mod others;
 mod persist;
+mod pins;
 mod sled_store;
 mod tasks;
 mod tenant;
@@ -26,6 +30,7 @@ pub use hot::{Choice, EndpointHealth, Skill, Standing};
 pub use hub::{Hub, HubSettings};
 pub use inventory::{Export, ExportError, Imported, Scopes, SkillInfo};
 pub use observe::{Change, Event, Events, Stats, StoreStats};
+pub use pins::{Fingerprint, Pin};
 pub use sled_store::SledStore;
 pub use view::View;
 pub use warm::{Discovery, Removed, Tier, Tried};

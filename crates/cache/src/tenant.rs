@@ -41,7 +41,7 @@ pub(crate) struct Tenant {
     pub(crate) checks: Mutex<Checks>,
     sends_hints: bool,
     validates_dnssec: bool,
-    is_strict: bool,
+    pub(crate) is_strict: bool,
     dossiers: Mutex<HashMap<Digest, Weak<Dossier>, foldhash::fast::RandomState>>,
 }
 

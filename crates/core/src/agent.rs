@@ -7,7 +7,9 @@ use serde::{Deserialize, Serialize};
 use sha2::{Digest as _, Sha256};
 use smol_str::SmolStr;
 
-use crate::{Binding, Digest, Protocol, SourceId, Target, Trust};
+use crate::{
+    Binding, Digest, Problem, Protocol, SourceId, Target, Trust, homograph, homograph_in_name,
+};
 
 /// An agent that a publisher lists. All of its text is the publisher's: see [`printable`](crate::printable).
 // No field may be skipped when it is empty: skills pack agents by position.
@@ -56,7 +58,8 @@ pub struct Agent {
     /// What was verified about it.
     #[serde(default)]
     pub trust: Trust,
-    /// Whose keys signed it: the origin that serves them, or `configured`. Set only if it is [`Trust::signed`].
+    /// Whose keys signed it: the origin that serves them, or `configured`. It is set if the agent is
+    /// [`Trust::signed`], and stays when only an unsigned extended card has taken that away.
     #[serde(default)]
     pub signer: Option<SmolStr>,
     /// The sources that list it, strongest first. They are filled in when a source answers.
@@ -111,6 +114,23 @@ impl Agent {
     /// Takes back all that was verified, for a copy that has been changed or that came second-hand.
     pub fn forget_trust(&mut self) {
         (self.trust, self.signer) = (Trust::default(), None);
+    }
+
+    /// Warnings for its name and for each of its hosts that mixes scripts or could pass for another.
+    pub fn homographs(&self) -> Vec<Problem> {
+        let is_international =
+            |endpoint: &&Endpoint| !endpoint.url.is_ascii() || endpoint.url.contains(['%', '-']);
+        let endpoints =
+            self.capability_endpoints.iter().flat_map(|(_, own)| own).chain(&self.endpoints);
+        let of_hosts = endpoints
+            .filter(is_international)
+            .filter_map(|endpoint| homograph(endpoint.parsed()?.domain()?));
+        let mut warnings: Vec<_> = of_hosts
+            .map(|warning| warning.about(format_args!("endpoint of {}", self.name)))
+            .collect();
+        warnings.dedup();
+        warnings.extend(homograph_in_name(&self.name));
+        warnings
     }
 
     /// The A2A tenant of its best endpoint.

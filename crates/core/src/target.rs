@@ -4,11 +4,12 @@ use std::fmt;
 use std::str::FromStr;
 
 use idna::uts46::{AsciiDenyList, DnsLength, Hyphens, Uts46};
+use serde::de::Error as _;
 use serde::{Deserialize, Serialize};
 use smol_str::SmolStr;
 use url::{Host, Position, Url};
 
-use crate::{Digest, printable, without_secrets};
+use crate::{Digest, Problem, homograph, printable, without_secrets};
 
 const MAX_TARGET_BYTES: usize = 8192;
 
@@ -52,6 +53,15 @@ impl Target {
         match self {
             Self::Domain(domain) => Some(domain),
             Self::Url(_) | Self::Anywhere => None,
+        }
+    }
+
+    /// A warning if its host mixes scripts or could pass for another. Every answer about it carries this.
+    pub fn homograph(&self) -> Option<Problem> {
+        match self {
+            Self::Domain(domain) => homograph(domain.as_str()),
+            Self::Url(url) => homograph(url.public.domain()?),
+            Self::Anywhere => None,
         }
     }
 
@@ -182,11 +192,22 @@ impl fmt::Display for Domain {
 /// A URL target. Its query string may be a secret, so it is hashed in keys and never shown or stored.
 #[derive(Clone, Serialize, Deserialize)]
 pub struct TargetUrl {
+    #[serde(deserialize_with = "read_public")]
     public: Url,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     query_digest: Option<Digest>,
     #[serde(skip)]
     query: Option<String>,
+}
+
+/// A store or an export can hold no target that could not be typed.
+fn read_public<'de, D: serde::Deserializer<'de>>(from: D) -> Result<Url, D::Error> {
+    let text = String::deserialize(from)?;
+    if text.contains(['?', '#']) {
+        return Err(D::Error::custom("a stored target cannot have a query string or a fragment"));
+    }
+    let url = Target::from_url(&text).map_err(D::Error::custom)?.url();
+    url.ok_or_else(|| D::Error::custom("the target is not a URL"))
 }
 
 impl PartialEq for TargetUrl {

@@ -45,7 +45,9 @@ mod servers;
 mod web;
 
 pub use control::Hold;
-pub use dns::{Dns, DnsFault, DnsQuery, DnssecFault, HintMode, Record, RecordType, Svcb, Transport};
+pub use dns::{
+    Dns, DnsFault, DnsQuery, DnssecFault, HintMode, Record, RecordType, Svcb, Transport,
+};
 pub use error::Error;
 pub use front::Front;
 pub use lab::Lab;

@@ -36,7 +36,7 @@ async fn listing(lab: &Lab, padding: usize) -> Listing {
         dns_servers: vec![lab.dns_addr().into()],
         root_certificates: vec![lab.ca_pem().into()],
         https_port: Some(lab.https_port()),
-        proxy: None,
+        ..NetworkSettings::default()
     };
     let policy = ["corp.test".parse().unwrap()].into_iter().collect();
     let network = Network::new(&Transport::new(settings).unwrap(), policy, Arc::new(NoShelf));

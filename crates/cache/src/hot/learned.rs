@@ -164,6 +164,15 @@ impl Learned {
         self.agent.endpoints.first()?.binding.as_ref()
     }
 
+    pub(crate) fn homographs(&self) -> Vec<Problem> {
+        self.query
+            .target()
+            .homograph()
+            .into_iter()
+            .chain(self.agent.unpack().homographs())
+            .collect()
+    }
+
     pub(crate) fn usable_until(&self) -> Timestamp {
         self.stamp.usable_until(self.setback.is_some())
     }

@@ -60,6 +60,7 @@ impl Tenant {
             revision,
             used_at: snapshot.used_at(),
             skill: Arc::clone(&snapshot.learned),
+            is_imported: false,
         }
     }
 

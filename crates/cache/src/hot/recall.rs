@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use agent_locus_core::{AddressPolicy, Problem, ProblemKind, Query, Timestamp};
+use agent_locus_core::{AddressPolicy, Filter, Problem, ProblemKind, Query, Timestamp};
 use serde::{Deserialize, Serialize};
 
 use super::skill::Footing;
@@ -21,6 +21,9 @@ pub(crate) struct StoredSkill {
     pub(crate) revision: Option<Serial>,
     pub(crate) used_at: Timestamp,
     pub(crate) skill: Arc<Learned>,
+    /// It came from a file, and no source has been asked since.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub(crate) is_imported: bool,
 }
 
 impl Plain for StoredSkill {
@@ -45,6 +48,10 @@ impl StoredSkill {
                 .pop()
                 .unwrap_or_else(|| Problem::new(ProblemKind::Malformed, "it has no endpoint")));
         }
+        if skill.query.rejects(&agent) == Some(Filter::MinTrust) {
+            let why = "a copy cannot vouch for trust, so it is learned again on first use";
+            return Err(Problem::new(ProblemKind::Unverified, why));
+        }
         if let Some(filter) = skill.query.rejects(&agent) {
             return Err(Problem::new(
                 ProblemKind::Malformed,
@@ -65,6 +72,7 @@ impl StoredSkill {
     /// A file proves nothing, and failures are the affair of the host that saw them.
     pub(crate) fn forget_evidence(&mut self) {
         self.forget_trust();
+        self.is_imported = true;
         Arc::make_mut(&mut self.skill).attempt.knew = Serial::default();
         self.revision = self.revision.map(|_| Serial::default());
     }
@@ -125,7 +133,9 @@ impl Tenant {
         used_at: Timestamp,
     ) -> Option<Arc<Snapshot>> {
         let now = self.now();
-        let is_unfit = stored.is_forgotten(now) || self.rank_of(&stored.skill.source).is_none();
+        let is_unfit = stored.is_forgotten(now)
+            || (stored.is_imported && self.is_strict)
+            || self.rank_of(&stored.skill.source).is_none();
         if is_unfit || self.skills.get(stored.skill.query.key()).is_some() {
             return None;
         }

@@ -169,6 +169,11 @@ impl Skill {
         &self.snapshot.learned.choice
     }
 
+    /// Warnings for its target, its name and its hosts, if they mix scripts or could pass for others.
+    pub fn homographs(&self) -> Vec<Problem> {
+        self.snapshot.learned.homographs()
+    }
+
     /// Why its latest check failed, if it did.
     pub fn problem(&self) -> Option<&Problem> {
         self.snapshot.learned.setback.as_ref().map(|setback| &setback.problem)

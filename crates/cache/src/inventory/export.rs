@@ -128,7 +128,11 @@ impl Export {
     }
 
     /// The skills that pass the checks on network input, and an account of the rest.
-    pub(crate) fn screen(self, policy: &AddressPolicy, now: Timestamp) -> (Vec<StoredSkill>, Imported) {
+    pub(crate) fn screen(
+        self,
+        policy: &AddressPolicy,
+        now: Timestamp,
+    ) -> (Vec<StoredSkill>, Imported) {
         let mut imported = Imported { problems: self.unreadable, ..Imported::default() };
         let mut skills = self.skills;
         skills.retain_mut(|stored| {

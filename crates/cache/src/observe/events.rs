@@ -120,6 +120,11 @@ impl EventHub {
     pub(crate) fn skill_changed(&self, view: &View, skill: &Learned, change: Change) {
         let (query, agent) = (&skill.query, &skill.agent);
         tracing::info!(%query, agent = ?agent.unpack().name, source = %skill.source, "skill {}", <&str>::from(&change));
+        if matches!(change, Change::Learned | Change::Moved { .. } | Change::Replaced { .. }) {
+            for warning in skill.homographs() {
+                tracing::warn!(target: "agent_locus::homograph", "{}", warning.message);
+            }
+        }
         if self.0.receiver_count() > 0 {
             _ = self.0.send(Event::Skill {
                 scope: view.scope.clone(),

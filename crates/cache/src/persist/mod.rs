@@ -9,7 +9,7 @@ use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 use std::time::Duration;
 
-use agent_locus_core::store::{Generation, Key, Kind, Region, Store, StoreError};
+use agent_locus_core::store::{Generation, Key, Kind, PinStore, Region, Store, StoreError};
 use agent_locus_core::{Problem, ProblemKind, Timestamp};
 use backlog::{Backlog, Overlay};
 use bytes::Bytes;
@@ -79,12 +79,7 @@ impl Persistence {
                 self.first_seen(store.as_ref()).await?;
                 store.get(&keys).await
             };
-            let too_slow = |_| {
-                Err(StoreError::Unavailable(format!("it gave no answer within {READ_LIMIT:?}")))
-            };
-            stored = self
-                .watch(tokio::time::timeout(READ_LIMIT, read).await.unwrap_or_else(too_slow))?
-                .into_iter();
+            stored = self.within(READ_LIMIT, read).await?.into_iter();
         }
         Ok(overlays.map(|overlay| overlay.over(stored.next().flatten())))
     }
@@ -183,6 +178,21 @@ impl Persistence {
             .get_or_try_init(|| async { Ok(store.changes(None).await?.generation) })
             .await
             .copied()
+    }
+
+    pub(crate) fn pin_store(&self) -> Option<&dyn PinStore> {
+        self.store.as_ref()?.pins()
+    }
+
+    /// The result of a call to the store, which fails if it takes longer than `limit`.
+    pub(crate) async fn within<T>(
+        &self,
+        limit: Duration,
+        call: impl Future<Output = Result<T, StoreError>>,
+    ) -> Result<T, StoreError> {
+        let too_slow =
+            |_| Err(StoreError::Unavailable(format!("it gave no answer within {limit:?}")));
+        self.watch(tokio::time::timeout(limit, call).await.unwrap_or_else(too_slow))
     }
 
     /// Counts an error, and warns of it unless it is the one that was last warned of.

@@ -171,8 +171,6 @@ impl Rounds {
         &self,
         call: impl Future<Output = Result<T, StoreError>>,
     ) -> Result<T, StoreError> {
-        let too_slow =
-            |_| Err(StoreError::Unavailable(format!("it gave no answer within {CALL_LIMIT:?}")));
-        self.shared.persistence.watch(timeout(CALL_LIMIT, call).await.unwrap_or_else(too_slow))
+        self.shared.persistence.within(CALL_LIMIT, call).await
     }
 }

@@ -25,6 +25,10 @@ impl Folder {
         self.0.join("sled")
     }
 
+    pub(super) fn pins(&self) -> PathBuf {
+        self.0.join("pins")
+    }
+
     pub(super) fn unavailable(&self, cause: impl Display) -> StoreError {
         StoreError::Unavailable(format!("{}: {cause}", self.0.display()))
     }
@@ -43,12 +47,18 @@ impl Folder {
         self.lock_file("waiting.lock")
     }
 
+    /// Held while pins are changed.
+    pub(super) fn pin_lock(&self) -> io::Result<File> {
+        self.lock_file("pins/lock")
+    }
+
     fn lock_file(&self, name: &str) -> io::Result<File> {
+        let path = self.0.join(name);
         let mut folders = fs::DirBuilder::new();
         #[cfg(unix)]
         std::os::unix::fs::DirBuilderExt::mode(&mut folders, 0o700);
-        folders.recursive(true).create(&self.0)?;
-        File::options().create(true).truncate(false).write(true).open(self.0.join(name))
+        folders.recursive(true).create(path.parent().unwrap_or(&self.0))?;
+        File::options().create(true).truncate(false).write(true).open(path)
     }
 
     /// Marks a new store with our format, and refuses one in any other. It is not damaged, so it is left alone.

@@ -5,17 +5,21 @@
 
 mod database;
 mod folder;
+mod pin_files;
 mod sweep;
 mod turns;
 
 use std::path::PathBuf;
 use std::sync::{Arc, OnceLock, mpsc};
 
-use agent_locus_core::async_trait;
-use agent_locus_core::store::{Batch, Changes, Generation, Key, Store, StoreError, Write};
+use agent_locus_core::store::{
+    Batch, Changes, Generation, Key, PinStore, PinSwap, Store, StoreError, Write,
+};
+use agent_locus_core::{Digest, async_trait};
 use bytes::Bytes;
 use database::{Database, Fault};
 use folder::Folder;
+use pin_files::PinFiles;
 use tokio::sync::oneshot;
 use turns::{Job, Message, Patience};
 
@@ -50,6 +54,16 @@ impl SledStore {
     fn send(&self, message: Message) -> Result<(), StoreError> {
         let turns = self.turns.get_or_init(|| turns::start(Arc::clone(&self.folder)));
         turns.as_ref().map_err(Clone::clone)?.send(message).map_err(|_| stopped())
+    }
+
+    /// Runs `work`, which needs no turn, off the async threads.
+    async fn on_files<T: Send + 'static>(
+        &self,
+        work: impl FnOnce(&Folder) -> std::io::Result<T> + Send + 'static,
+    ) -> Result<T, StoreError> {
+        let folder = Arc::clone(&self.folder);
+        let work = move || work(&folder).map_err(|error| folder.unavailable(error));
+        tokio::task::spawn_blocking(work).await.map_err(|_| stopped())?
     }
 
     /// Runs `work` during a turn. Callers wait for the reply, which bounds the thread's queue.
@@ -102,9 +116,7 @@ impl Store for SledStore {
     }
 
     async fn changes(&self, seen: Option<Generation>) -> Result<Changes, StoreError> {
-        let folder = Arc::clone(&self.folder);
-        let read = move || folder.changes(seen).map_err(|error| folder.unavailable(error));
-        tokio::task::spawn_blocking(read).await.map_err(|_| stopped())?
+        self.on_files(move |folder| folder.changes(seen)).await
     }
 
     /// Its folder is its owner's alone.
@@ -112,10 +124,29 @@ impl Store for SledStore {
         true
     }
 
+    fn pins(&self) -> Option<&dyn PinStore> {
+        Some(self)
+    }
+
     async fn release(&self) {
         let (reply, released) = oneshot::channel();
         if self.turns.get().is_some() && self.send(Message::Release(reply)).is_ok() {
             _ = released.await;
         }
+    }
+}
+
+#[async_trait]
+impl PinStore for SledStore {
+    async fn pin(&self, key: Digest) -> Result<Option<Bytes>, StoreError> {
+        self.on_files(move |folder| PinFiles(folder).get(key)).await
+    }
+
+    async fn swap_pin(&self, swap: PinSwap) -> Result<bool, StoreError> {
+        self.on_files(|folder| PinFiles(folder).swap(swap)).await
+    }
+
+    async fn all_pins(&self) -> Result<Vec<Bytes>, StoreError> {
+        self.on_files(|folder| PinFiles(folder).all()).await
     }
 }

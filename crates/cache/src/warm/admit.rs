@@ -68,6 +68,7 @@ pub(super) fn admit(
             Finding::Found(agents, _) | Finding::Failed { partial: Some((agents, _)), .. } => {
                 agents.iter_mut().for_each(&mut identify);
                 agents.retain_mut(|agent| vet(agent, policy, &mut item.notes));
+                item.notes.splice(..0, agents.iter().flat_map(Agent::homographs));
             }
             Finding::Refused { claimed, .. } => {
                 for agent in claimed {
@@ -119,6 +120,9 @@ fn cut_to_size(agent: &mut Agent) {
             *text = text[..text.floor_char_boundary(limit)].into();
         }
     }
+    fn start_if_long(token: &str) -> Option<&str> {
+        (token.len() > MAX_NAME_BYTES).then(|| &token[..token.floor_char_boundary(MAX_NAME_BYTES)])
+    }
     cut(&mut agent.name, MAX_NAME_BYTES);
     for list in [&mut agent.capabilities, &mut agent.tags, &mut agent.auth] {
         list.truncate(MAX_LIST_ITEMS);
@@ -138,6 +142,19 @@ fn cut_to_size(agent: &mut Agent) {
     }
     agent.endpoints.truncate(MAX_ENDPOINTS);
     agent.endpoints.shrink_to_fit();
+    let elsewhere = agent.capability_endpoints.iter_mut().flat_map(|(_, endpoints)| endpoints);
+    for endpoint in agent.endpoints.iter_mut().chain(elsewhere) {
+        for text in endpoint.tenant.iter_mut().chain(&mut endpoint.protocol_version) {
+            cut(text, MAX_TEXT_BYTES);
+        }
+        if let Some(start) = endpoint.binding.as_ref().and_then(|it| start_if_long(it.as_str())) {
+            endpoint.binding = Some(start.into());
+        }
+    }
+    if let Some(start) = start_if_long(agent.protocol.as_str()) {
+        agent.protocol = start.into();
+    }
+    agent.honored_selectors.iter_mut().flatten().for_each(|text| cut(text, MAX_NAME_BYTES));
 }
 
 const PER_ALLOCATION: usize = 24;

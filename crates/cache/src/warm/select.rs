@@ -63,6 +63,7 @@ impl<'a> Selection<'a> {
         selection
             .problems
             .splice(..0, selection.shortfall.take().filter(|_| selection.matches.is_empty()));
+        selection.problems.splice(..0, query.target().homograph());
         selection
     }
 

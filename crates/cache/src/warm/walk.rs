@@ -128,12 +128,9 @@ impl Tenant {
         let span = tracing::info_span!("walk", source = %source.id, target = %query.target());
         let walk = async move {
             let source = &tenant.sources[slot.source];
-            let answer = admit(
-                ask(source.source.as_ref(), &request).await,
-                &request.target,
-                &source.id,
-                tenant.policy_of(slot.source),
-            );
+            let mut answer = ask(source.source.as_ref(), &request).await;
+            tenant.hold_to_pins(&request.target, &source.id, &mut answer).await;
+            let answer = admit(answer, &request.target, &source.id, tenant.policy_of(slot.source));
             drop(permit);
             tenant.shared.counters.count_walk(&source.id, &answer);
             tenant.finish_walk(&dossier, generation, slot, attempt, &known, |entry, now| {

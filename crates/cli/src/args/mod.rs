@@ -1,5 +1,6 @@
 //! The arguments, and the help that describes them.
 
+mod dcv;
 mod filters;
 mod lookup;
 mod setup;
@@ -9,6 +10,7 @@ use std::path::PathBuf;
 use agent_locus::Outcome;
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use clap::{Args, CommandFactory, FromArgMatches, Parser, Subcommand, ValueEnum};
+pub(crate) use dcv::Dcv;
 pub(crate) use filters::Filters;
 pub(crate) use lookup::{Lookup, Search};
 use setup::Repeatable;
@@ -94,6 +96,13 @@ pub(crate) enum Command {
   locus skills export > skills.jsonl
   locus skills forget --all --scope acme")]
     Skills(Skills),
+    /// See the keys and versions that are pinned, or accept a change
+    #[command(subcommand)]
+    #[command(after_help = "Examples:
+  locus pins list
+  locus pins accept example.com")]
+    Pins(Pins),
+
     /// Show what a document or TXT record declares, offline
     #[command(after_help = "Examples:
   locus inspect agent-card.json
@@ -105,6 +114,12 @@ pub(crate) enum Command {
         #[arg(long, value_name = "URL")]
         base: Option<Url>,
     },
+    /// Challenge a domain's owner to show control of its DNS, and verify the answer
+    #[command(subcommand)]
+    #[command(after_help = "Examples:
+  locus dcv issue example.com
+  locus dcv verify example.com --token \"$TOKEN\"")]
+    Dcv(Dcv),
     /// Write or read the EDNS agent-hint option
     #[command(subcommand)]
     #[command(after_help = "Examples:
@@ -141,6 +156,17 @@ pub(crate) enum Skills {
     Import {
         /// What `export` wrote; - is standard input
         file: PathBuf,
+    },
+}
+
+#[derive(Subcommand)]
+pub(crate) enum Pins {
+    /// List them, with any change that has been refused, in every scope unless one is named
+    List,
+    /// Trust the key or version that a target has changed to
+    Accept {
+        /// A domain or a URL
+        target: String,
     },
 }
 

@@ -127,6 +127,12 @@ impl Setup {
         Ok(builder)
     }
 
+    /// The JWKS that the flag or its variable names.
+    pub(crate) fn card_keys(&self) -> Option<PathBuf> {
+        let variable = self.variable("LOCUS_CARD_KEYS").filter(|it| !it.is_empty());
+        self.card_keys.clone().or(variable.map(Into::into))
+    }
+
     /// Whether the user named a tenant. `--scope ''` names the default one.
     pub(crate) fn names_scope(&self, locus: &Locus) -> bool {
         self.scope.is_some() || !locus.scope().name().is_empty()

@@ -1,10 +1,12 @@
 //! A module for each command.
 
 mod check;
+mod dcv;
 mod demo;
 mod hint;
 mod inspect;
 mod lookup;
+mod pins;
 mod report;
 mod search;
 mod skills;
@@ -35,7 +37,11 @@ pub(crate) fn run(Cli { command, json, setup }: Cli) -> Result<Status> {
         Command::Skills(command) => {
             on_store(&setup, async |locus| skills::run(command, locus, &setup, format).await)
         }
-        Command::Inspect { file, base } => inspect::run(&file, base.as_ref(), format),
+        Command::Pins(command) => {
+            on_store(&setup, async |locus| pins::run(command, locus, &setup, format).await)
+        }
+        Command::Inspect { file, base } => inspect::run(&file, base.as_ref(), &setup, format),
+        Command::Dcv(command) => dcv::run(command, &setup, format),
         Command::Hint(command) => hint::run(command, format),
         Command::Demo => block_on(demo::run(format)),
     }

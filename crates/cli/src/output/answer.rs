@@ -138,6 +138,9 @@ impl Answer {
         let mut agent = skill.agent().clone();
         agent.endpoints.sort_by_key(|other| other != endpoint);
         let latest = skill.problem().filter(|problem| !choice.problems.contains(problem));
+        let mut homographs = skill.homographs();
+        homographs
+            .retain(|warning| choice.problems.iter().all(|known| known.message != warning.message));
         let healthy = standing == Standing::Healthy;
         Self {
             tier: skill.tier(),
@@ -145,7 +148,7 @@ impl Answer {
             age_s: skill.age().as_secs(),
             offer: Some(Offer { endpoint: endpoint.clone(), standing, healthy }),
             agents: vec![Listed::new(agent)],
-            problems: choice.problems.iter().chain(latest).cloned().collect(),
+            problems: homographs.iter().chain(&choice.problems).chain(latest).cloned().collect(),
             removed: choice.removed.to_vec(),
             echo: choice.echo.as_deref().cloned(),
             ..Self::empty(skill.query().target(), Basis::Lookup)

@@ -14,6 +14,8 @@ use super::terminal::{self, DIM};
 
 const OUR_CRATES: [&str; 2] = ["agent_locus", "locus"];
 const STORE_TROUBLE: &str = "agent_locus::store_trouble";
+/// The answer that is printed has the same warning.
+const HOMOGRAPH: &str = "agent_locus::homograph";
 
 #[derive(Clone, Copy)]
 pub(crate) enum Detail {
@@ -25,7 +27,11 @@ pub(crate) enum Detail {
 }
 
 pub(crate) fn start(detail: Detail) {
-    let ours = |level| Targets::new().with_targets(OUR_CRATES.map(|name| (name, level)));
+    let ours = |level| {
+        Targets::new()
+            .with_targets(OUR_CRATES.map(|name| (name, level)))
+            .with_target(HOMOGRAPH, LevelFilter::OFF)
+    };
     let shown = match detail {
         Detail::WarningsExceptStore => {
             ours(Level::WARN).with_target(STORE_TROUBLE, LevelFilter::OFF)

@@ -57,8 +57,15 @@ fn headline(answer: &Answer) -> String {
 }
 
 fn agents(agents: &[Listed]) -> Table {
-    let mut table =
-        Table::with_headings(&["NAME", "PROTOCOL", "ENDPOINT", "REALM", "SOURCES", "CAPABILITIES"]);
+    let mut table = Table::with_headings(&[
+        "NAME",
+        "PROTOCOL",
+        "ENDPOINT",
+        "REALM",
+        "SOURCES",
+        "VERIFIED",
+        "CAPABILITIES",
+    ]);
     for Listed { agent, .. } in agents {
         let mut urls = agent.endpoints.iter().map(|endpoint| match &endpoint.binding {
             Some(binding) => format!("{} ({})", endpoint.url, words::short(binding.as_str())),
@@ -70,9 +77,10 @@ fn agents(agents: &[Listed]) -> Table {
             &urls.next().unwrap_or_default(),
             &words::or_dash(agent.realm.as_ref()),
             &words::few(&agent.sources),
+            &words::verified(agent.trust),
             &words::few(&agent.capabilities),
         ]);
-        urls.for_each(|url| table.row(&[&"", &"", &url, &"", &"", &""]));
+        urls.for_each(|url| table.row(&[&"", &"", &url, &"", &"", &"", &""]));
     }
     table
 }

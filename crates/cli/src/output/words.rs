@@ -3,8 +3,8 @@
 use std::fmt::Display;
 use std::time::Duration;
 
-use agent_locus::Choice;
 use agent_locus::hint::{Echo, Selector};
+use agent_locus::{Choice, Trust};
 
 const ITEMS_SHOWN: usize = 4;
 const NAME_CHARACTERS: usize = 40;
@@ -61,4 +61,18 @@ pub(crate) fn why_chosen(choice: &Choice) -> String {
         true => format!("{reason}, while a stronger source was failing"),
         false => reason,
     }
+}
+
+/// What was checked about an agent.
+pub(super) fn verified(trust: Trust) -> String {
+    let checks = [
+        (trust.signed, "signature"),
+        (trust.dnssec, "dnssec"),
+        (trust.key_proven, "key"),
+        (trust.pinned, "digest"),
+    ];
+    few(&checks
+        .into_iter()
+        .filter_map(|(has_passed, name)| has_passed.then_some(name))
+        .collect::<Vec<_>>())
 }

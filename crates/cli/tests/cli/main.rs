@@ -3,12 +3,15 @@
 #![allow(clippy::unwrap_used)]
 
 mod batches;
+mod dcv;
 mod demo;
 mod discover;
 mod escaping;
+mod guard;
 mod hints;
 mod inspect;
 mod lists;
+mod pins;
 mod resolve;
 mod search;
 mod setup;

@@ -5,6 +5,7 @@
 
 mod journal;
 mod key;
+mod pins;
 
 use std::time::Duration;
 
@@ -12,6 +13,7 @@ use async_trait::async_trait;
 pub use bytes::Bytes;
 pub use journal::{Changes, Generation, Journal};
 pub use key::{Key, Kind, Region};
+pub use pins::{PinStore, PinSwap};
 
 use crate::Timestamp;
 
@@ -42,6 +44,11 @@ pub trait Store: Send + Sync + 'static {
     /// with `min_trust` rests on.
     fn keeps_trust(&self) -> bool {
         false
+    }
+
+    /// Where it keeps pins. With `None`, they last only as long as the process.
+    fn pins(&self) -> Option<&dyn PinStore> {
+        None
     }
 
     /// Lets go of whatever is held between calls, since the process may be about to end.

@@ -29,6 +29,7 @@ impl Layer for Governed {
         }
         let mut request = request.clone();
         request.budget = request.budget.saturating_sub(began.elapsed());
+        request.wants_dnssec |= entries.iter().any(Entry::needs_dnssec);
         let mut answer = self.source.look_up(&request).await;
         if let Listing::Complete(ttl) = &mut answer.listing {
             *ttl = FRESH_FOR.min(*ttl);
@@ -55,11 +56,7 @@ fn refusal(target: &Target, approvals: &Approvals) -> Answer {
 }
 
 fn confine(Item { finding, notes, .. }: &mut Item, entries: &[Entry]) {
-    let (Finding::Found(agents, freshness)
-    | Finding::Failed { partial: Some((agents, freshness)), .. }) = finding
-    else {
-        return;
-    };
+    let Some((agents, freshness)) = finding.served_mut() else { return };
     // Stale service would outlast a revocation, or a list that can no longer be read.
     *freshness = freshness.and(Freshness::ttl(FRESH_FOR).never_stale());
     agents.retain_mut(|agent| admit(agent, entries).map_err(|note| notes.push(note)).is_ok());

@@ -2,7 +2,7 @@
 
 mod txt_lines;
 
-use agent_locus_core::{Clock, Problem, ProblemKind, SystemClock};
+use agent_locus_core::{Agent, Clock, Problem, ProblemKind, SystemClock};
 use url::Url;
 
 use crate::jose::KeySet;
@@ -40,6 +40,12 @@ pub fn inspect_with_keys(
 }
 
 fn read(bytes: &[u8], base: Option<&Url>, keys: &KeySet) -> Inspection {
+    let mut found = declarations(bytes, base, keys);
+    found.problems.extend(found.agents.iter().flat_map(Agent::homographs));
+    found
+}
+
+fn declarations(bytes: &[u8], base: Option<&Url>, keys: &KeySet) -> Inspection {
     let mut content = content::read(bytes, base, Wanted::ANYTHING);
     for found in content.iter_mut().flatten().flat_map(Content::inline_mut) {
         found.verify_offline(keys, &Home::at(base), SystemClock.now());

@@ -1,6 +1,6 @@
 //! `sitemap`: the cards and OpenAPI descriptions among a site's pages.
 
-mod xml;
+pub(crate) mod xml;
 
 use std::sync::Arc;
 use std::time::Duration;

@@ -1,0 +1,164 @@
+//! One tenant's pins for one target, and what an answer does to them. No I/O.
+
+use std::collections::BTreeMap;
+
+use agent_locus_core::{Digest, Problem, ProblemKind, Target, Timestamp};
+use bytes::Bytes;
+use serde::{Deserialize, Serialize};
+use smol_str::SmolStr;
+
+use super::fingerprint::{Fingerprint, Loss, Showing, Verdict};
+
+const FORMAT: u32 = 1;
+/// As many as a DNS-AID index and a catalog can list together.
+const MAX_SUBJECTS: usize = 8192;
+const MAX_SUBJECT_BYTES: usize = 256;
+
+/// What a publisher showed of itself before, and has to go on showing.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Pin {
+    /// The tenant. The default tenant's name is empty.
+    pub scope: SmolStr,
+    /// Whose it is.
+    pub target: Target,
+    /// `aid`, or a source and its item, such as `dns-aid/billing`.
+    pub subject: SmolStr,
+    /// What is pinned.
+    pub pinned: Fingerprint,
+    /// Since when.
+    pub since: Timestamp,
+    /// The downgrade that was last seen in its place. Accepting pins exactly this.
+    pub offered: Option<Fingerprint>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub(super) struct Book {
+    format: u32,
+    scope: SmolStr,
+    target: Target,
+    /// By a digest of the subject, whose name may be private.
+    entries: BTreeMap<Digest, Entry>,
+    /// Its record could not be read, so anything may have been pinned.
+    #[serde(skip)]
+    is_lost: bool,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+struct Entry {
+    subject: SmolStr,
+    pinned: Fingerprint,
+    since: Timestamp,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    offered: Option<Fingerprint>,
+}
+
+impl Book {
+    pub(super) fn open(scope: &str, target: &Target, record: Option<&[u8]>) -> Self {
+        record.and_then(Self::read).unwrap_or_else(|| Self {
+            format: FORMAT,
+            scope: scope.into(),
+            target: target.clone(),
+            entries: BTreeMap::new(),
+            is_lost: record.is_some(),
+        })
+    }
+
+    /// A record is a checksum, a space, and JSON.
+    pub(super) fn read(record: &[u8]) -> Option<Self> {
+        let (checksum, json) = str::from_utf8(record).ok()?.split_once(' ')?;
+        let is_intact = u32::from_str_radix(checksum, 16) == Ok(crc32fast::hash(json.as_bytes()));
+        serde_json::from_str(json).ok().filter(|book: &Self| is_intact && book.format == FORMAT)
+    }
+
+    pub(super) fn record(&self) -> Option<Bytes> {
+        let json = serde_json::to_string(self).ok()?;
+        Some(format!("{:08x} {json}", crc32fast::hash(json.as_bytes())).into())
+    }
+
+    pub(super) fn has_keys(&self) -> bool {
+        self.entries.values().any(|entry| !entry.pinned.keys.is_empty())
+    }
+
+    pub(super) fn judge(&mut self, showing: &Showing, now: Timestamp) -> Verdict {
+        if self.is_lost {
+            let what = "the target's pins are damaged, or in a newer format";
+            return Verdict::Fails(showing.downgrade(what, &self.target));
+        }
+        let (name, offered) = (Digest::of([showing.subject.as_str()]), &showing.fingerprint);
+        let Some(entry) = self.entries.get_mut(&name) else { return self.add(name, showing, now) };
+        let Some(loss) = entry.pinned.loss_in(offered) else {
+            if showing.is_whole {
+                entry.pin(offered.clone(), now);
+            }
+            return Verdict::Passes;
+        };
+
+        // TLS says no less about a record without a key than unsigned DNS did.
+        if loss == Loss::Channel && entry.pinned.keys.is_empty() {
+            return Verdict::Passes;
+        }
+        if showing.is_whole {
+            entry.offered = Some(offered.clone());
+        }
+        let what = format!("{loss}: from {} to {offered}", entry.pinned);
+        Verdict::Fails(showing.downgrade(what, &self.target))
+    }
+
+    fn add(&mut self, name: Digest, showing: &Showing, now: Timestamp) -> Verdict {
+        let Showing { subject, fingerprint, .. } = showing;
+        if !showing.is_whole || (fingerprint.keys.is_empty() && fingerprint.version <= 1) {
+            return Verdict::Passes;
+        }
+        if self.entries.len() >= MAX_SUBJECTS {
+            let message = format!("it is not pinned: the target has {MAX_SUBJECTS} pins already");
+            return Verdict::Remarked(Problem::new(ProblemKind::TooLarge, message).about(subject));
+        }
+        let subject = if showing.is_public { subject.trim_end_matches('/') } else { "(private)" };
+        let subject = subject[..subject.floor_char_boundary(MAX_SUBJECT_BYTES)].into();
+        self.entries.insert(
+            name,
+            Entry { subject, pinned: fingerprint.clone(), since: now, offered: None },
+        );
+        Verdict::Passes
+    }
+
+    /// Returns the pins that have been replaced.
+    pub(super) fn accept(&mut self, now: Timestamp) -> Vec<Pin> {
+        if std::mem::take(&mut self.is_lost) {
+            let pinned = Fingerprint::default();
+            let lost = Entry { subject: "(unreadable)".into(), pinned, since: now, offered: None };
+            return vec![self.shown(&lost)];
+        }
+        let replaced = self.pins().filter(|pin| pin.offered.is_some()).collect();
+        for entry in self.entries.values_mut() {
+            entry.offered.take().into_iter().for_each(|offered| entry.pin(offered, now));
+        }
+        replaced
+    }
+
+    pub(super) fn pins(&self) -> impl Iterator<Item = Pin> {
+        self.entries.values().map(|entry| self.shown(entry))
+    }
+
+    fn shown(&self, entry: &Entry) -> Pin {
+        let Entry { subject, pinned, since, offered } = entry.clone();
+        Pin {
+            scope: self.scope.clone(),
+            target: self.target.clone(),
+            subject,
+            pinned,
+            since,
+            offered,
+        }
+    }
+}
+
+impl Entry {
+    fn pin(&mut self, fingerprint: Fingerprint, now: Timestamp) {
+        self.offered = None;
+        if self.pinned != fingerprint {
+            (self.pinned, self.since) = (fingerprint, now);
+        }
+    }
+}

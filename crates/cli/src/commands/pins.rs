@@ -1,0 +1,78 @@
+//! `locus pins`
+
+use agent_locus::{Locus, Pin, Target};
+use anyhow::Result;
+use serde_json::{Value, json};
+
+use super::lookup::allowing_origin;
+use crate::args::{self, Setup};
+use crate::output::{Format, Table, json, terminal};
+use crate::status::Status;
+
+pub(super) async fn run(
+    command: args::Pins,
+    locus: &Locus,
+    setup: &Setup,
+    format: Format,
+) -> Result<Status> {
+    match command {
+        args::Pins::List if setup.names_scope(locus) => list(&locus.pins().list().await?, format),
+        args::Pins::List => list(&locus.pins().list_all_scopes().await?, format),
+        args::Pins::Accept { target } => {
+            super::require_store(locus)?;
+            accept(locus, &target.parse()?, format).await
+        }
+    }
+}
+
+fn list(pins: &[Pin], format: Format) -> Result<Status> {
+    match format {
+        Format::Json => pins.iter().try_for_each(|pin| json::print(&as_json(pin)))?,
+        Format::Text if pins.is_empty() => {
+            terminal::note("no pins; a key or a signature is pinned when it is first seen")
+        }
+        Format::Text => {
+            let mut table =
+                Table::with_headings(&["TARGET", "SUBJECT", "PINNED", "SINCE", "OFFERED", "SCOPE"]);
+            for Pin { target, subject, pinned, since, offered, scope, .. } in pins {
+                let offered = offered.as_ref().map_or("-".into(), ToString::to_string);
+                table.row(&[target, subject, pinned, since, &offered, scope]);
+            }
+            terminal::print(&table.render("")?)?;
+        }
+    }
+    Ok(Status::Success)
+}
+
+async fn accept(locus: &Locus, target: &Target, format: Format) -> Result<Status> {
+    let replaced = allowing_origin(locus, target)?.pins().accept(target).await?;
+    if replaced.is_empty() {
+        terminal::note(format_args!(
+            "{target} has no change to accept; `locus pins list` shows what is pinned"
+        ));
+    }
+    for pin in &replaced {
+        let subject = agent_locus::printable(&pin.subject);
+        let text = match &pin.offered {
+            Some(offered) => {
+                format!("{target} {subject}: pinned {offered}, in place of {}", pin.pinned)
+            }
+            None => format!(
+                "{target}: dropped pins that could not be read; what it shows next is pinned"
+            ),
+        };
+        format.print(&as_json(pin), text)?;
+    }
+    Ok(Status::matched(!replaced.is_empty()))
+}
+
+fn as_json(pin: &Pin) -> Value {
+    json!({
+        "target": pin.target.to_string(),
+        "scope": pin.scope,
+        "subject": pin.subject,
+        "pinned": pin.pinned,
+        "since": pin.since.to_string(),
+        "offered": pin.offered,
+    })
+}
