@@ -23,6 +23,7 @@ const LONGEST_WALK_BUDGET: Duration = Duration::from_secs(60 * 60);
 #[must_use]
 pub struct Builder {
     scope: Scope,
+    view_name: String,
     backing: Backing,
     store_bytes: Option<u64>,
     network: NetworkSettings,
@@ -48,6 +49,7 @@ impl Default for Builder {
     fn default() -> Self {
         Self {
             scope: Scope::unnamed(),
+            view_name: String::new(),
             backing: Backing::None,
             store_bytes: None,
             network: NetworkSettings::default(),
@@ -65,7 +67,8 @@ impl Default for Builder {
 }
 
 impl Builder {
-    /// Keeps answers and skills in `folder`, which other processes may share.
+    /// Keeps answers and skills in `folder`, which other processes may share. With the feature `redis`,
+    /// it may be a `redis://` or `rediss://` URL, which other hosts may share too.
     ///
     /// If it cannot be used, that is a warning and a [`Problem`](crate::Problem), and discovery goes on.
     pub fn store(self, folder: impl Into<PathBuf>) -> Self {
@@ -98,6 +101,12 @@ impl Builder {
     pub fn scope(mut self, name: impl Into<String>) -> Self {
         self.scope.name = name.into();
         self
+    }
+
+    /// Names the network that this host sees. Hosts share answers and pins only under one name, so name
+    /// each side of split-horizon DNS.
+    pub fn view(self, name: impl Into<String>) -> Self {
+        Self { view_name: name.into(), ..self }
     }
 
     /// Permits something that is not public HTTPS. Scoped handles do not inherit it.
@@ -233,15 +242,17 @@ impl Builder {
             ));
         }
         self.scope.check()?;
-        let (store, seed) = self.backing.open(self.store_bytes)?;
+        let (store, seed) = self.backing.open(self.store_bytes, &self.network)?;
         let process = Process {
             hub: Hub::new(HubSettings {
                 clock: Arc::clone(&self.clock),
                 store,
                 walk_budget: self.walk_budget,
+                view_name: self.view_name.clone(),
             }),
             transport: Transport::new(self.network.clone())?,
             network: self.network,
+            view_name: self.view_name,
             sources: self.sources,
             has_default_sources: self.has_default_sources,
             sends_hints: self.sends_hints,
@@ -268,7 +279,11 @@ impl From<SetupError> for Error {
 }
 
 impl Backing {
-    fn open(self, store_bytes: Option<u64>) -> Result<(Option<Arc<dyn Store>>, Export), Error> {
+    fn open(
+        self,
+        store_bytes: Option<u64>,
+        network: &NetworkSettings,
+    ) -> Result<(Option<Arc<dyn Store>>, Export), Error> {
         let store: Arc<dyn Store> = match self {
             Self::None => return Ok((None, Export::default())),
             Self::Seed(file) => {
@@ -278,9 +293,10 @@ impl Backing {
                 let bytes = std::fs::read(&file).map_err(|error| unusable(&error))?;
                 return Ok((None, Export::parse(&bytes).map_err(|error| unusable(&error))?));
             }
-            Self::Folder(folder)
-                if folder.as_os_str().is_empty() || folder.to_string_lossy().contains("://") =>
-            {
+            Self::Folder(url) if url.to_string_lossy().contains("://") => {
+                server(&url.to_string_lossy(), network)?
+            }
+            Self::Folder(folder) if folder.as_os_str().is_empty() => {
                 return Err(Error::setting("store", "it must be the path of a folder"));
             }
             Self::Folder(folder) => {
@@ -290,4 +306,16 @@ impl Backing {
         };
         Ok((Some(store), Export::default()))
     }
+}
+
+#[cfg(feature = "redis")]
+fn server(url: &str, network: &NetworkSettings) -> Result<Arc<dyn Store>, Error> {
+    let roots = network.root_certificates.join(&b'\n');
+    let store = crate::store::RedisStore::new(url, Some(&roots[..]).filter(|pem| !pem.is_empty()));
+    Ok(Arc::new(store.map_err(|error| Error::setting("store", error))?))
+}
+
+#[cfg(not(feature = "redis"))]
+fn server(_: &str, _: &NetworkSettings) -> Result<Arc<dyn Store>, Error> {
+    Err(Error::setting("store", "it must be the path of a folder; a URL needs the feature `redis`"))
 }

@@ -18,6 +18,7 @@ const VARIABLES: &[(&str, Apply)] = &[
         Ok(if switch(value)? { builder.no_store() } else { builder })
     }),
     ("LOCUS_SCOPE", |builder, name| Ok(builder.scope(text(name)?))),
+    ("LOCUS_VIEW", |builder, name| Ok(builder.view(text(name)?))),
     ("LOCUS_ALLOW", |builder, value| Ok(list(value)?.into_iter().fold(builder, Builder::allow))),
     ("LOCUS_DNS", |builder, value| {
         Ok(list::<DnsServer>(value)?.into_iter().fold(builder, Builder::dns))
@@ -60,7 +61,7 @@ impl Builder {
     /// | Variable | Calls |
     /// |---|---|
     /// | `LOCUS_STORE`, `LOCUS_SEED`, `LOCUS_NO_STORE` | [`store`](Self::store), [`seed`](Self::seed), [`no_store`](Self::no_store); the last of these wins |
-    /// | `LOCUS_SCOPE` | [`scope`](Self::scope) |
+    /// | `LOCUS_SCOPE`, `LOCUS_VIEW` | [`scope`](Self::scope), [`view`](Self::view) |
     /// | `LOCUS_ALLOW`, `LOCUS_DNS` | [`allow`](Self::allow), [`dns`](Self::dns), for each item between commas or spaces |
     /// | `LOCUS_CA_FILE` | [`root_certificates`](Self::root_certificates) |
     /// | `LOCUS_DNSSEC`, `LOCUS_TRUST_ANCHOR`, `LOCUS_TRUST_RESOLVER` | [`dnssec`](Self::dnssec), [`trust_anchor`](Self::trust_anchor), [`trust_resolver`](Self::trust_resolver) |

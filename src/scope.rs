@@ -129,6 +129,7 @@ pub(crate) struct Process {
     pub(crate) hub: Hub,
     pub(crate) transport: Transport,
     pub(crate) network: NetworkSettings,
+    pub(crate) view_name: String,
     pub(crate) sources: Vec<Arc<dyn Source>>,
     pub(crate) has_default_sources: bool,
     pub(crate) sends_hints: bool,
@@ -184,6 +185,9 @@ impl Process {
             |name: &str, value: &[u8]| settings.push(Digest::of([name.as_bytes(), value]));
         if policy != AddressPolicy::default() {
             add("allow", policy.digest().as_ref());
+        }
+        if !self.view_name.is_empty() {
+            add("view", self.view_name.as_bytes());
         }
         if !self.has_default_sources {
             add("without-default-sources", &[]);

@@ -21,6 +21,7 @@ pub(crate) struct File {
     dns: Vec<Parsed<DnsServer>>,
     proxy: Option<Parsed<Proxy>>,
     ca_file: Option<PathBuf>,
+    view: Option<String>,
     dnssec: Option<bool>,
     trust_anchor: Option<PathBuf>,
     trust_resolver: Option<bool>,
@@ -88,6 +89,7 @@ impl File {
         if let Some(file) = &self.card_keys {
             builder = builder.card_keys(folder.read(file)?);
         }
+        builder = self.view.into_iter().fold(builder, Builder::view);
         for registry in &self.registries {
             builder = builder.registry_written(registry, folder.0)?;
         }

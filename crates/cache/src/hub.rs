@@ -25,6 +25,8 @@ pub struct HubSettings {
     pub store: Option<Arc<dyn Store>>,
     /// How long one source may take over one target.
     pub walk_budget: Duration,
+    /// The name of the network that the process sees, or nothing. Each has pins of its own.
+    pub view_name: String,
 }
 
 /// The clock, the store and the background work behind any number of [`Cache`]s.
@@ -60,7 +62,7 @@ impl Hub {
             counters,
             walk_budget: settings.walk_budget,
             events,
-            pins: Keeper::default(),
+            pins: Keeper::new(settings.view_name),
             tasks: Tasks::default(),
             tenants: Mutex::default(),
             next_walk: AtomicU64::new(1),

@@ -18,6 +18,8 @@ mod observe;
 mod others;
 mod persist;
 mod pins;
+#[cfg(feature = "redis")]
+mod redis_store;
 mod sled_store;
 mod tasks;
 mod tenant;
@@ -31,6 +33,8 @@ pub use hub::{Hub, HubSettings};
 pub use inventory::{Export, ExportError, Imported, Scopes, SkillInfo};
 pub use observe::{Change, Event, Events, Stats, StoreStats};
 pub use pins::{Fingerprint, Pin};
+#[cfg(feature = "redis")]
+pub use redis_store::RedisStore;
 pub use sled_store::SledStore;
 pub use view::View;
 pub use warm::{Discovery, Removed, Tier, Tried};

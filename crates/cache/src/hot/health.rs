@@ -76,12 +76,22 @@ pub struct EndpointHealth {
     incident: Serial,
     /// When a failure last called for a rediscovery. A success does not clear it.
     doubted_at: Timestamp,
+    /// Whose calls these were, if not this host's. They call for a check, and set nothing aside here.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    host: Option<Host>,
     /// Its address came from an answer that may not be stored.
     #[serde(skip)]
     memory_only: bool,
 }
 
+/// Stands for a host's name in a store that several share.
+pub(crate) type Host = std::num::NonZeroU32;
+
 impl EndpointHealth {
+    fn is_own(&self, agent: AgentId, url: &str) -> bool {
+        self.host.is_none() && self.agent == agent && self.url == url
+    }
+
     fn is_set_aside(&self, now: Timestamp) -> bool {
         now < self.set_aside_until && !is_future(self.at, now)
     }
@@ -129,8 +139,10 @@ impl Plain for Health {
     fn joined_with(&self, stored: Self, now: Timestamp) -> Self {
         let mut endpoints: ThinVec<_> =
             self.endpoints.iter().cloned().chain(stored.endpoints).collect();
-        endpoints.sort_by(|a, b| (a.agent, &a.url, b.counted).cmp(&(b.agent, &b.url, a.counted)));
-        endpoints.dedup_by(|a, b| a.agent == b.agent && a.url == b.url);
+        endpoints.sort_by(|a, b| {
+            (a.agent, &a.url, a.host, b.counted).cmp(&(b.agent, &b.url, b.host, a.counted))
+        });
+        endpoints.dedup_by(|a, b| (a.agent, &a.url, a.host) == (b.agent, &b.url, b.host));
         let mut joined = Self {
             latest: self.latest.max(stored.latest),
             revision: self.revision.max(stored.revision),
@@ -146,16 +158,24 @@ impl Health {
         self.latest
     }
 
-    pub(super) fn storable(&self) -> Self {
+    pub(super) fn storable(&self, own: Option<Host>) -> Self {
         Self {
             endpoints: self
                 .endpoints
                 .iter()
                 .filter(|endpoint| !endpoint.memory_only)
-                .cloned()
+                .map(|endpoint| EndpointHealth { host: endpoint.host.or(own), ..endpoint.clone() })
                 .collect(),
             ..*self
         }
+    }
+
+    /// A stored record as `own` sees it.
+    pub(crate) fn seen_from(mut self, own: Option<Host>) -> Self {
+        self.endpoints
+            .iter_mut()
+            .for_each(|endpoint| _ = endpoint.host.take_if(|host| Some(*host) == own));
+        self
     }
 
     pub(super) fn revise(&mut self, now: Timestamp) {
@@ -171,10 +191,7 @@ impl Health {
         begun: Serial,
         now: Timestamp,
     ) -> Effect {
-        let known = self
-            .endpoints
-            .iter()
-            .position(|known| known.agent == skill.agent.id && known.url == url);
+        let known = self.endpoints.iter().position(|known| known.is_own(skill.agent.id, url));
         let index = match known {
             _ if outcome != Outcome::Ok && !outcome.blames_endpoint() => return Effect::None,
             // It was in flight beside the call that was counted, so it tells nothing new.
@@ -227,6 +244,7 @@ impl Health {
             counted,
             incident: counted,
             doubted_at: Timestamp::default(),
+            host: None,
             memory_only: skill.stamp.memory_only,
         });
         self.endpoints.len() - 1
@@ -246,15 +264,19 @@ impl Health {
         skill: &'a Learned,
     ) -> impl Iterator<Item = Option<&'a EndpointHealth>> + Clone {
         let agent = &skill.agent;
-        agent.endpoints.iter().map(|own| {
-            self.endpoints.iter().find(|known| known.agent == agent.id && known.url == own.url)
-        })
+        agent
+            .endpoints
+            .iter()
+            .map(|own| self.endpoints.iter().find(|known| known.is_own(agent.id, &own.url)))
     }
 
     pub(crate) fn assess(&self, skill: &Learned, now: Timestamp) -> Assessment {
         let records = self.of(skill);
-        let latest_incident =
-            records.clone().flatten().map(|record| record.incident).max().unwrap_or_default();
+        let on_any_host = self.endpoints.iter().filter(|known| {
+            known.agent == skill.agent.id
+                && skill.agent.endpoints.iter().any(|own| own.url == known.url)
+        });
+        let latest_incident = on_any_host.map(|record| record.incident).max().unwrap_or_default();
         let doubt =
             if latest_incident > skill.attempt.knew { latest_incident } else { Serial::default() };
         let available = records

@@ -16,7 +16,7 @@ mod table;
 
 pub(crate) use due::Checks;
 pub use health::{EndpointHealth, Standing};
-pub(crate) use health::{Health, Serial};
+pub(crate) use health::{Health, Host, Serial};
 use held::HeldAgent;
 pub use learned::Choice;
 pub(crate) use learned::Learned;

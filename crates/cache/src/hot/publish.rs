@@ -66,8 +66,10 @@ impl Tenant {
 
     pub(super) fn save_health(&self, case: &Case<'_>) {
         if self.shared.persistence.is_on() {
-            let (key, health) =
-                (self.view.health_key(case.dossier.target), Arc::new(case.health.storable()));
+            let (key, health) = (
+                self.view.health_key(case.dossier.target),
+                Arc::new(case.health.storable(self.shared.persistence.host)),
+            );
             self.shared.persistence.put(
                 key,
                 health,

@@ -151,6 +151,7 @@ impl Tenant {
     }
 
     pub(crate) fn absorb_health(&self, case: &mut Case<'_>, stored: Option<Health>) {
+        let stored = stored.map(|stored| stored.seen_from(self.shared.persistence.host));
         let Some(joined) = stored.map(|stored| case.health.joined_with(stored, self.now())) else {
             return;
         };

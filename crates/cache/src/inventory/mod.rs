@@ -54,7 +54,9 @@ impl Hub {
             (&self.shared.persistence, scopes.region(target), self.shared.clock.now());
         let mut healths = HashMap::new();
         persistence
-            .scan(Kind::Health, region, |key, health: Health| _ = healths.insert(key, health))
+            .scan(Kind::Health, region, |key, health: Health| {
+                _ = healths.insert(key, health.seen_from(persistence.host))
+            })
             .await?;
 
         let (mut skills, unknown) = (BTreeMap::<Key, SkillInfo>::new(), Health::default());

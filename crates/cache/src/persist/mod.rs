@@ -9,25 +9,30 @@ use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 use std::time::Duration;
 
-use agent_locus_core::store::{Generation, Key, Kind, PinStore, Region, Store, StoreError};
+use agent_locus_core::store::{Fleet, Generation, Key, Kind, PinStore, Region, Store, StoreError};
 use agent_locus_core::{Problem, ProblemKind, Timestamp};
 use backlog::{Backlog, Overlay};
 use bytes::Bytes;
 use parking_lot::Mutex;
 pub(crate) use record::{Encode, FORMAT_VERSION, Plain, Record, RecordError, decode, encode};
 pub(crate) use shelf::ViewShelf;
-use tokio::sync::OnceCell;
+use tokio::sync::{Notify, OnceCell};
 pub(crate) use writer::Writer;
 
+use crate::hot::Host;
 use crate::observe::{Counters, EventHub};
 
 /// A read that takes longer is a miss, whatever the store.
-const READ_LIMIT: Duration = Duration::from_secs(2);
+pub(crate) const READ_LIMIT: Duration = Duration::from_secs(2);
 const SCAN_PAGE: usize = 1024;
 
 pub(crate) struct Persistence {
     store: Option<Arc<dyn Store>>,
+    /// Set if the store is shared between hosts.
+    pub(crate) host: Option<Host>,
     backlog: Mutex<Backlog>,
+    /// Has the writer begin a round now.
+    hurry: Notify,
     /// The generation before this process first read anything.
     first_seen: OnceCell<Generation>,
     trouble: Mutex<Option<StoreError>>,
@@ -43,7 +48,10 @@ impl Persistence {
         counters: Arc<Counters>,
         events: EventHub,
     ) -> Self {
+        let name = store.as_ref().and_then(|store| Some(store.fleet()?.host()));
         Self {
+            host: name.map(|name| Host::new(crc32fast::hash(name.as_bytes())).unwrap_or(Host::MIN)),
+            hurry: Notify::new(),
             store,
             backlog: Mutex::default(),
             first_seen: OnceCell::new(),
@@ -178,6 +186,15 @@ impl Persistence {
             .get_or_try_init(|| async { Ok(store.changes(None).await?.generation) })
             .await
             .copied()
+    }
+
+    pub(crate) fn fleet(&self) -> Option<&dyn Fleet> {
+        self.store.as_ref()?.fleet()
+    }
+
+    /// Writes the backlog without the usual wait, since others are waiting for it.
+    pub(crate) fn write_through(&self) {
+        self.hurry.notify_one();
     }
 
     pub(crate) fn pin_store(&self) -> Option<&dyn PinStore> {

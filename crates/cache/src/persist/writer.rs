@@ -89,10 +89,13 @@ impl Rounds {
         let mut retry_at = Instant::now();
         loop {
             let mut flushes = Vec::new();
-            let received =
-                timeout(ROUND, requests.recv_many(&mut flushes, MAX_WAITING_FLUSHES)).await;
-            let is_last = received == Ok(0);
-            if received.is_err() && Instant::now() < retry_at {
+            let received = tokio::select! {
+            count = requests.recv_many(&mut flushes, MAX_WAITING_FLUSHES) => Some(count),
+            () = self.shared.persistence.hurry.notified() => None,
+            () = tokio::time::sleep(ROUND) => None,
+            };
+            let is_last = received == Some(0);
+            if received.is_none() && Instant::now() < retry_at {
                 continue;
             }
             let result = self.round().await;

@@ -35,6 +35,8 @@ pub struct Pin {
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub(super) struct Book {
     format: u32,
+    #[serde(default, skip_serializing_if = "str::is_empty")]
+    pub(super) view: SmolStr,
     scope: SmolStr,
     target: Target,
     /// By a digest of the subject, whose name may be private.
@@ -54,9 +56,10 @@ struct Entry {
 }
 
 impl Book {
-    pub(super) fn open(scope: &str, target: &Target, record: Option<&[u8]>) -> Self {
+    pub(super) fn open(view: &str, scope: &str, target: &Target, record: Option<&[u8]>) -> Self {
         record.and_then(Self::read).unwrap_or_else(|| Self {
             format: FORMAT,
+            view: view.into(),
             scope: scope.into(),
             target: target.clone(),
             entries: BTreeMap::new(),

@@ -21,8 +21,10 @@ const MAX_KEYED_BYTES: usize = 128 << 20;
 const BYTES_PER_BOOK: usize = 128;
 
 /// Memory holds the latest of each book, for when there is no store or it cannot be used.
-#[derive(Default)]
-pub(crate) struct Keeper(Mutex<Memory>);
+pub(crate) struct Keeper {
+    view_name: String,
+    memory: Mutex<Memory>,
+}
 
 #[derive(Default)]
 struct Memory {
@@ -39,6 +41,10 @@ struct Held {
 }
 
 impl Keeper {
+    pub(crate) fn new(view_name: String) -> Self {
+        Self { view_name, memory: Mutex::default() }
+    }
+
     /// Applies `change` to the target's book, again if another process came first. The second result
     /// says whether the store has it.
     pub(super) async fn edit<T>(
@@ -48,15 +54,18 @@ impl Keeper {
         target: &Target,
         change: impl Fn(&mut Book) -> T,
     ) -> (T, Result<(), StoreError>) {
-        let (key, mut swaps) = (Digest::of([scope.as_bytes(), target.digest().as_ref()]), 0);
+        let (key, mut swaps) = (
+            Digest::of([self.view_name.as_bytes(), scope.as_bytes(), target.digest().as_ref()]),
+            0,
+        );
         loop {
             let stored = match persistence.pin_store() {
                 Some(store) => persistence.within(CALL_LIMIT, store.pin(key)).await,
                 None => Ok(None),
             };
             let from = stored.clone().unwrap_or_default();
-            let (result, latest) = self.0.lock().edit(key, from.as_ref(), |record| {
-                let before = Book::open(scope, target, record);
+            let (result, latest) = self.memory.lock().edit(key, from.as_ref(), |record| {
+                let before = Book::open(&self.view_name, scope, target, record);
                 let mut book = before.clone();
                 (
                     change(&mut book),
@@ -85,12 +94,13 @@ impl Keeper {
     pub(super) async fn all(&self, persistence: &Persistence) -> Result<Vec<Book>, StoreError> {
         let records = match persistence.pin_store().map(PinStore::all_pins) {
             Some(stored) => stored.await?,
-            None => self.0.lock().books.values().map(|held| held.record.clone()).collect(),
+            None => self.memory.lock().books.values().map(|held| held.record.clone()).collect(),
         };
-        let books: Vec<_> = records.iter().filter_map(|record| Book::read(record)).collect();
+        let mut books: Vec<_> = records.iter().filter_map(|record| Book::read(record)).collect();
         if books.len() < records.len() {
             tracing::warn!("the pins of {} targets cannot be read", records.len() - books.len());
         }
+        books.retain(|book| book.view == self.view_name);
         Ok(books)
     }
 }

@@ -8,6 +8,7 @@ mod discover;
 mod discovery;
 mod entry;
 mod item;
+mod lease;
 mod merge;
 mod need;
 mod select;

@@ -15,6 +15,7 @@ use tracing::Instrument as _;
 
 use super::admit::admit;
 use super::entry::Plan;
+use super::lease::Turn;
 use super::{Attempt, Entry, Need, Reading, Scrutiny, Slot, WalkId};
 use crate::dossier::{Case, Dossier};
 use crate::hot::Serial;
@@ -77,7 +78,7 @@ impl Flights {
         self.walks.iter().map(|walk| walk.slot)
     }
 
-    fn land(&mut self, id: WalkId) {
+    pub(super) fn land(&mut self, id: WalkId) {
         self.walks.retain(|walk| walk.id != id);
         if self.walks.is_empty() {
             self.walks.shrink_to_fit();
@@ -117,25 +118,49 @@ impl Tenant {
         request.forced = need.is_forced();
         request.wants_dnssec = slot.scrutiny == Scrutiny::Dnssec;
         request.items = plan.items;
-        if need.doubt != Serial::default() {
-            self.shared.counters.rediscoveries.add();
-        }
+        let is_rediscovery = need.doubt != Serial::default();
 
         let (items, is_forced) = (request.items.as_deref().map(Arc::from), request.forced);
         let (tenant, dossier, generation) =
             (Arc::clone(self), Arc::clone(case.dossier), case.generation);
         let source = &self.sources[slot.source];
         let span = tracing::info_span!("walk", source = %source.id, target = %query.target());
+        // What will not be stored, or has to be newer than any walk in flight, is not waited for.
+        let is_shared = self.shared.persistence.fleet().is_some()
+            && self.may_share(slot)
+            && !self.is_operators(slot.source)
+            && !known.is_private
+            && need.max_age != Some(Duration::ZERO);
+        let shared_need = is_shared.then(|| Box::new(need.clone()));
         let walk = async move {
+            let turn = match &shared_need {
+                Some(need) => {
+                    Box::pin(tenant.await_turn(&dossier, (generation, attempt.walk), slot, need))
+                        .await
+                }
+                None => Turn::Walk(None),
+            };
+            let lease = match turn {
+                Turn::Walk(lease) => lease,
+                Turn::Served(entry) => return entry,
+            };
             let source = &tenant.sources[slot.source];
+            if is_rediscovery {
+                tenant.shared.counters.rediscoveries.add();
+            }
             let mut answer = ask(source.source.as_ref(), &request).await;
             tenant.hold_to_pins(&request.target, &source.id, &mut answer).await;
             let answer = admit(answer, &request.target, &source.id, tenant.policy_of(slot.source));
             drop(permit);
             tenant.shared.counters.count_walk(&source.id, &answer);
-            tenant.finish_walk(&dossier, generation, slot, attempt, &known, |entry, now| {
-                entry.updated(answer, &request, attempt, now)
-            })
+            let entry =
+                tenant.finish_walk(&dossier, generation, slot, attempt, &known, |entry, now| {
+                    entry.updated(answer, &request, attempt, now)
+                });
+            if lease.is_some() {
+                Box::pin(tenant.end_lease(lease)).await;
+            }
+            entry
         };
         let landing = self.launch(walk.instrument(span));
         let walk = Walk {

@@ -16,8 +16,9 @@ const HEADING: &str = "Set-up";
 #[derive(Args)]
 #[command(next_help_heading = HEADING)]
 pub(crate) struct Setup {
-    /// Keep answers and skills here, in place of your state folder [env: LOCUS_STORE]
-    #[arg(long, global = true, value_name = "FOLDER")]
+    /// Keep answers and skills in this folder or at this redis:// URL, in place of your state folder
+    /// [env: LOCUS_STORE]
+    #[arg(long, global = true, value_name = "FOLDER-OR-URL")]
     store: Option<PathBuf>,
     /// Read and write no store [env: LOCUS_NO_STORE]
     #[arg(long, global = true)]
@@ -28,6 +29,9 @@ pub(crate) struct Setup {
     /// Act for this tenant [env: LOCUS_SCOPE]
     #[arg(long, global = true, value_name = "NAME")]
     scope: Option<String>,
+    /// Name the network that this host sees, for split-horizon DNS [env: LOCUS_VIEW]
+    #[arg(long, global = true, value_name = "NAME")]
+    view: Option<String>,
     /// Trust these PEM certificates as well as the system's [env: LOCUS_CA_FILE]
     #[arg(long, global = true, value_name = "FILE")]
     ca_file: Option<PathBuf>,
@@ -100,6 +104,7 @@ impl Setup {
         builder = self.seed.iter().fold(builder, Builder::seed);
         builder = if self.no_store { builder.no_store() } else { builder };
         builder = self.scope.iter().fold(builder, Builder::scope);
+        builder = self.view.iter().fold(builder, Builder::view);
         builder = self.repeatable.allow.iter().cloned().fold(builder, Builder::allow);
         builder = self.repeatable.dns.iter().cloned().fold(builder, Builder::dns);
         for registry in &self.repeatable.registry {

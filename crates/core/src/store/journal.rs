@@ -47,6 +47,12 @@ impl Journal {
         Self { generation, latest: VecDeque::new(), last_lost_erasure: generation }
     }
 
+    /// A journal at `generation` for a store that has come back empty. Those who are behind read
+    /// everything again, and keep what they know.
+    pub fn resuming_at(generation: Generation) -> Self {
+        Self { generation, ..Self::default() }
+    }
+
     /// The answer to [`Store::changes`](super::Store::changes).
     pub fn changes(&self, seen: Option<Generation>) -> Changes {
         let (seen, mut changes) = (

@@ -3,6 +3,7 @@
 //! A store is an ordered map of opaque records plus a log of invalidations. Formats, checksums,
 //! batching and expiry decisions are applied on top of it.
 
+mod fleet;
 mod journal;
 mod key;
 mod pins;
@@ -11,6 +12,7 @@ use std::time::Duration;
 
 use async_trait::async_trait;
 pub use bytes::Bytes;
+pub use fleet::Fleet;
 pub use journal::{Changes, Generation, Journal};
 pub use key::{Key, Kind, Region};
 pub use pins::{PinStore, PinSwap};
@@ -48,6 +50,11 @@ pub trait Store: Send + Sync + 'static {
 
     /// Where it keeps pins. With `None`, they last only as long as the process.
     fn pins(&self) -> Option<&dyn PinStore> {
+        None
+    }
+
+    /// Its leases, if it is shared between hosts.
+    fn fleet(&self) -> Option<&dyn Fleet> {
         None
     }
 

@@ -1,0 +1,113 @@
+//! The one connection to the server, and getting it back.
+//!
+//! It is driven by a thread of its own, since callers' runtimes come and go.
+
+use std::pin::pin;
+use std::sync::{Arc, OnceLock};
+use std::time::Duration;
+
+use agent_locus_core::printable;
+use agent_locus_core::store::StoreError;
+use futures_util::future::select;
+use redis::aio::MultiplexedConnection;
+use redis::{AsyncConnectionConfig, Client, RedisResult};
+use tokio::sync::{oneshot, watch};
+
+const CONNECT_LIMIT: Duration = Duration::from_millis(1500);
+const REPLY_LIMIT: Duration = Duration::from_millis(1500);
+const RETRY_AFTER: Duration = Duration::from_millis(250);
+
+#[derive(Clone)]
+enum State {
+    /// Callers wait for this attempt. After it has failed they do not wait for the next.
+    Connecting,
+    Up(Arc<MultiplexedConnection>),
+    Down(StoreError),
+}
+
+pub(super) struct Link {
+    client: Client,
+    /// The server's address, without a password.
+    pub(super) shown: String,
+    started: OnceLock<Started>,
+}
+
+struct Started {
+    state: watch::Sender<State>,
+    /// The thread ends when this is dropped.
+    _alive: oneshot::Sender<()>,
+}
+
+impl Link {
+    pub(super) fn new(client: Client, shown: String) -> Self {
+        Self { client, shown, started: OnceLock::new() }
+    }
+
+    pub(super) async fn call<T, F: Future<Output = RedisResult<T>>>(
+        &self,
+        work: impl FnOnce(MultiplexedConnection) -> F,
+    ) -> Result<T, StoreError> {
+        let state = &self.started.get_or_init(|| self.start()).state;
+        let mut states = state.subscribe();
+        let settled =
+            states.wait_for(|state| !matches!(state, State::Connecting)).await.map(|it| it.clone());
+        let connection = match settled {
+            Ok(State::Up(connection)) => connection,
+            Ok(State::Down(error)) => return Err(error),
+            _ => return Err(unavailable(&self.shown, "its thread has stopped")),
+        };
+        work(MultiplexedConnection::clone(&connection)).await.map_err(|cause| {
+            let error = unavailable(&self.shown, &cause);
+            // A primary that has become a replica is left, since its name may lead elsewhere by now.
+            if cause.is_io_error()
+                || cause.is_unrecoverable_error()
+                || cause.code() == Some("READONLY")
+            {
+                state.send_if_modified(|state| {
+                    let is_current =
+                        matches!(state, State::Up(own) if Arc::ptr_eq(own, &connection));
+                    is_current.then(|| *state = State::Down(error.clone())).is_some()
+                });
+            }
+            error
+        })
+    }
+
+    fn start(&self) -> Started {
+        let (state, (_alive, dropped)) =
+            (watch::Sender::new(State::Connecting), oneshot::channel());
+        let (client, shown, own) = (self.client.clone(), self.shown.clone(), state.clone());
+        let thread = std::thread::Builder::new().name("locus-redis".into());
+        let started = thread.spawn(move || {
+            match tokio::runtime::Builder::new_current_thread().enable_all().build() {
+                Ok(runtime) => {
+                    _ = runtime.block_on(select(pin!(keep_up(&client, &shown, &own)), dropped))
+                }
+                Err(cause) => _ = own.send_replace(State::Down(unavailable(&shown, cause))),
+            }
+        });
+        if let Err(cause) = started {
+            state.send_replace(State::Down(unavailable(&self.shown, cause)));
+        }
+        Started { state, _alive }
+    }
+}
+
+async fn keep_up(client: &Client, shown: &str, state: &watch::Sender<State>) {
+    let config = AsyncConnectionConfig::new()
+        .set_connection_timeout(Some(CONNECT_LIMIT))
+        .set_response_timeout(Some(REPLY_LIMIT));
+    loop {
+        let attempt = client.get_multiplexed_async_connection_with_config(&config).await;
+        state.send_replace(attempt.map_or_else(
+            |cause| State::Down(unavailable(shown, cause)),
+            |it| State::Up(it.into()),
+        ));
+        tokio::time::sleep(RETRY_AFTER).await;
+        _ = state.subscribe().wait_for(|state| matches!(state, State::Down(_))).await;
+    }
+}
+
+fn unavailable(server: &str, cause: impl std::fmt::Display) -> StoreError {
+    StoreError::Unavailable(format!("{server}: {}", printable(&cause.to_string())))
+}

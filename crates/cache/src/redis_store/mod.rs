@@ -1,0 +1,278 @@
+//! A store for a fleet: Valkey or Redis.
+//!
+//! | Key, after `locus:1:` | Holds |
+//! |---|---|
+//! | `r:KEY` | A record, which expires by itself |
+//! | `l:KEY` | The lease on it |
+//! | `index`, `expiries` | Every record's key, in key order and by expiry |
+//! | `journal` | The generation, and the latest invalidations |
+//! | `pins` | Every pin record. It never expires |
+
+mod link;
+
+use std::collections::HashMap;
+use std::fmt;
+use std::sync::LazyLock;
+use std::time::{Duration, SystemTime, UNIX_EPOCH};
+
+use agent_locus_core::store::{
+    Batch, Changes, Fleet, Generation, Journal, Key, Kind, PinStore, PinSwap, Region, Store,
+    StoreError, Write,
+};
+use agent_locus_core::{Digest, async_trait, without_secrets};
+use bytes::Bytes;
+use link::Link;
+use redis::{Client, Cmd, FromRedisValue, Script, ScriptInvocation, TlsCertificates, cmd};
+
+use crate::persist::{decode, encode};
+
+// The number is the format of the records, so that versions which differ in it stay apart.
+const RECORDS: &str = "locus:1:r:";
+const LEASES: &str = "locus:1:l:";
+const INDEX: &str = "locus:1:index";
+const EXPIRIES: &str = "locus:1:expiries";
+const JOURNAL: &str = "locus:1:journal";
+const PINS: &str = "locus:1:pins";
+
+static COMMIT: LazyLock<Script> = LazyLock::new(|| Script::new(include_str!("commit.lua")));
+static SWAP_PIN: LazyLock<Script> = LazyLock::new(|| Script::new(include_str!("swap_pin.lua")));
+
+/// A commit is tried again only when another host has invalidated something in between.
+const MAX_COMMIT_ATTEMPTS: usize = 64;
+const LONGEST_LIFETIME: Duration = Duration::from_secs(366 * 24 * 60 * 60);
+
+/// A store in Valkey or Redis (5 or later, not a cluster), which any number of hosts may share.
+///
+/// Creating one touches nothing. While the server is down, each call fails at once.
+pub struct RedisStore {
+    link: Link,
+    host: String,
+}
+
+impl RedisStore {
+    /// The store at `redis://[[USER]:PASSWORD@]HOST[:PORT][/DATABASE]`, or `rediss://` for TLS.
+    /// `valkey://` and `valkeys://` mean the same.
+    ///
+    /// With `roots`, a PEM file, the server's certificate must come from those in place of the system's.
+    pub fn new(url: &str, roots: Option<&[u8]>) -> Result<Self, StoreError> {
+        let (url, shown) = (url.trim(), shown(url.trim()));
+        let is_secure = url
+            .split_once("://")
+            .is_some_and(|(scheme, _)| scheme.ends_with("ss") || scheme == "valkeys");
+        let client = match roots.filter(|_| is_secure) {
+            Some(pem) => Client::build_with_tls(
+                url,
+                TlsCertificates { client_tls: None, root_cert: Some(pem.into()) },
+            ),
+            None => Client::open(url),
+        };
+        // The library's own message may quote the URL.
+        let client = client.map_err(|_| {
+            StoreError::Unavailable(format!(
+                "{shown} is not like redis://[[USER]:PASSWORD@]HOST[:PORT][/DATABASE], with any of @ : / # ? % in the password percent-encoded"
+            ))
+        })?;
+        let host = gethostname::gethostname().to_string_lossy().into_owned();
+        Ok(Self { link: Link::new(client, shown), host })
+    }
+
+    /// Names this host, in place of the system's name for it. Processes under one name share what their
+    /// calls have shown about endpoints.
+    #[must_use]
+    pub fn host_name(self, name: impl Into<String>) -> Self {
+        Self { host: name.into(), ..self }
+    }
+
+    async fn ask<T: FromRedisValue>(&self, command: &Cmd) -> Result<T, StoreError> {
+        self.link.call(async |mut server| command.query_async(&mut server).await).await
+    }
+
+    async fn run(&self, script: &ScriptInvocation<'_>) -> Result<bool, StoreError> {
+        self.link.call(async |mut server| script.invoke_async(&mut server).await).await
+    }
+
+    async fn journal(&self) -> Result<Journal, StoreError> {
+        // A server that has lost its data must start above every generation that it gave out.
+        let first = SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default().as_micros();
+        let mut read = redis::pipe();
+        read.atomic().hset_nx(JOURNAL, "generation", first.to_string()).ignore();
+        read.cmd("HMGET").arg(&[JOURNAL, "generation", "changes"]);
+        let ((generation, changes),): ((u64, Option<Bytes>),) =
+            self.link.call(async |mut server| read.query_async(&mut server).await).await?;
+        let generation = Generation(generation);
+        Ok(match changes.map(|bytes| decode::<Journal>(&bytes)) {
+            None => Journal::resuming_at(generation),
+            Some(Ok(journal)) if journal.changes(None).generation == generation => journal,
+            Some(_) => Journal::starting_at(generation),
+        })
+    }
+}
+
+/// A password that was not percent-encoded may hold any character, so all before the last `@` goes.
+fn shown(url: &str) -> String {
+    let (scheme, rest) = url.split_once("://").unwrap_or(("redis", url));
+    without_secrets(&format!("{scheme}://{}", rest.rsplit('@').next().unwrap_or_default()))
+}
+
+/// A server that has come back from a snapshot is behind its clients. That erases nothing that they know.
+fn since(journal: &Journal, seen: Option<Generation>) -> Changes {
+    let generation = journal.changes(None).generation;
+    match seen.is_some_and(|seen| seen > generation) {
+        true => Changes { generation, invalidated: vec![Region::ALL], erased: Vec::new() },
+        false => journal.changes(seen),
+    }
+}
+
+fn named(prefix: &str, key: Key) -> Vec<u8> {
+    [prefix.as_bytes(), &key.to_bytes()].concat()
+}
+
+fn add_writes(script: &mut ScriptInvocation<'_>, batch: &Batch) {
+    let bytes =
+        |digest: &Option<Digest>| digest.as_ref().map_or(Vec::new(), |it| it.as_ref().to_vec());
+    for write in &batch.writes {
+        match write {
+            Write::Put { key, value, keep_until } => {
+                let lifetime = keep_until.since(batch.now).min(LONGEST_LIFETIME).as_millis().max(1);
+                script.arg("put").arg(key.to_bytes()).arg(&value[..]).arg(lifetime.to_string());
+            }
+            Write::Delete(key) => _ = script.arg("delete").arg(key.to_bytes()).arg(&["", ""]),
+            Write::Erase(region) => {
+                for kind in Kind::ALL {
+                    let prefix = [vec![*kind as u8], bytes(&region.scope)].concat();
+                    script.arg("erase").arg(prefix).arg(bytes(&region.target)).arg("");
+                }
+            }
+            Write::Invalidate(_) => {}
+        }
+    }
+}
+
+#[async_trait]
+impl Store for RedisStore {
+    async fn get(&self, keys: &[Key]) -> Result<Vec<Option<Bytes>>, StoreError> {
+        if keys.is_empty() {
+            return Ok(Vec::new());
+        }
+        let names: Vec<_> = keys.iter().map(|key| named(RECORDS, *key)).collect();
+        self.ask(cmd("MGET").arg(names)).await
+    }
+
+    async fn scan(&self, from: Key, limit: usize) -> Result<Vec<(Key, Bytes)>, StoreError> {
+        let (mut page, mut start) = (Vec::new(), named("[", from));
+        // The index may name records that have expired or been evicted.
+        while page.len() < limit {
+            let range = cmd("ZRANGEBYLEX")
+                .arg(INDEX)
+                .arg(&start)
+                .arg(&["+", "LIMIT", "0"])
+                .arg(limit - page.len())
+                .take();
+            let names: Vec<Bytes> = self.ask(&range).await?;
+            let Some(last) = names.last() else { break };
+            start = [&b"("[..], last].concat();
+            let keys: Vec<_> = names.iter().filter_map(|name| Key::from_bytes(name)).collect();
+            let values = self.get(&keys).await?;
+            page.extend(
+                keys.into_iter().zip(values).filter_map(|(key, value)| Some((key, value?))),
+            );
+        }
+        Ok(page)
+    }
+
+    async fn commit(&self, batch: Batch) -> Result<Changes, StoreError> {
+        // Most batches invalidate nothing and have missed nothing, and need not read the journal.
+        let is_quiet =
+            batch.writes.iter().all(|write| matches!(write, Write::Put { .. } | Write::Delete(_)));
+        for attempt in 0..MAX_COMMIT_ATTEMPTS {
+            let mut journal = match attempt {
+                0 if is_quiet => Journal::resuming_at(batch.seen),
+                _ => self.journal().await?,
+            };
+            let (before, mut admitted) = (journal.changes(None).generation, batch.clone());
+            let mut missed = since(&journal, Some(batch.seen));
+            admitted.seen = before;
+            admitted
+                .writes
+                .retain(|write| !matches!(write, Write::Put { key, .. } if missed.cover(key)));
+            missed.generation = journal.admit(&mut admitted).generation;
+            let changes = missed;
+            let next = (changes.generation != before).then(|| encode(&journal)).transpose();
+            let next = next
+                .map_err(|error| StoreError::Unavailable(error.to_string()))?
+                .unwrap_or_default();
+
+            let mut script = COMMIT.key(&[JOURNAL, INDEX, EXPIRIES]);
+            script.arg(&[RECORDS, LEASES]).arg(before.0).arg(changes.generation.0).arg(&next[..]);
+            add_writes(&mut script, &admitted);
+            if self.run(&script).await? {
+                return Ok(changes);
+            }
+        }
+        Err(StoreError::Busy(self.link.shown.clone()))
+    }
+
+    async fn changes(&self, seen: Option<Generation>) -> Result<Changes, StoreError> {
+        let current: Option<u64> = self.ask(cmd("HGET").arg(&[JOURNAL, "generation"])).await?;
+        match current.map(Generation).filter(|current| seen.is_none_or(|seen| seen == *current)) {
+            Some(generation) => Ok(Changes { generation, ..Changes::default() }),
+            None => Ok(since(&self.journal().await?, seen)),
+        }
+    }
+
+    fn pins(&self) -> Option<&dyn PinStore> {
+        Some(self)
+    }
+
+    fn fleet(&self) -> Option<&dyn Fleet> {
+        Some(self)
+    }
+}
+
+#[async_trait]
+impl Fleet for RedisStore {
+    fn host(&self) -> &str {
+        &self.host
+    }
+
+    async fn lease(&self, key: Key, time: Duration) -> Result<bool, StoreError> {
+        let time = time.as_millis().max(1).to_string();
+        self.ask(cmd("SET").arg(named(LEASES, key)).arg(&[self.host.as_str(), "NX", "PX", &time]))
+            .await
+    }
+
+    async fn give_up(&self, key: Key) -> Result<(), StoreError> {
+        self.ask(cmd("DEL").arg(named(LEASES, key))).await
+    }
+}
+
+#[async_trait]
+impl PinStore for RedisStore {
+    async fn pin(&self, key: Digest) -> Result<Option<Bytes>, StoreError> {
+        self.ask(cmd("HGET").arg(PINS).arg(key.to_string())).await
+    }
+
+    async fn swap_pin(&self, PinSwap { key, from, to, .. }: PinSwap) -> Result<bool, StoreError> {
+        let mut script = SWAP_PIN.key(PINS);
+        self.run(script.arg(key.to_string()).arg(&from.unwrap_or_default()[..]).arg(&to[..])).await
+    }
+
+    async fn all_pins(&self) -> Result<Vec<Bytes>, StoreError> {
+        let (mut all, mut cursor) = (HashMap::<Bytes, Bytes>::new(), 0u64);
+        loop {
+            let page: Vec<(Bytes, Bytes)>;
+            (cursor, page) =
+                self.ask(cmd("HSCAN").arg(PINS).arg(cursor).arg(&["COUNT", "1000"])).await?;
+            all.extend(page);
+            if cursor == 0 {
+                return Ok(all.into_values().collect());
+            }
+        }
+    }
+}
+
+impl fmt::Debug for RedisStore {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("RedisStore").field("server", &self.link.shown).finish_non_exhaustive()
+    }
+}
