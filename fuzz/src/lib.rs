@@ -5,7 +5,7 @@
 use std::fmt::{Debug, Display};
 use std::str::FromStr;
 
-use agent_locus_core::{Agent, Problem, printable};
+use agent_locus_core::{Agent, Problem, SignatureStatus, printable};
 use url::Url;
 
 /// Where the input is taken to be served. Nothing is fetched.
@@ -36,6 +36,8 @@ pub fn assert_explained<'a>(problems: impl IntoIterator<Item = &'a Problem>) {
 pub fn assert_mere_claim(agent: &Agent) {
     let mut untrusted = agent.clone();
     untrusted.forget_trust();
+    // A signature that could not be checked still has a status.
+    untrusted.trust.signature = agent.trust.signature.filter(|it| *it != SignatureStatus::Verified);
     assert_eq!(*agent, untrusted);
     let written = serde_json::to_string(agent).unwrap();
     let read: Agent = serde_json::from_str(&written).unwrap();
