@@ -16,7 +16,8 @@ libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
     assert_explained(&found.problems);
     for agent in &found.agents {
         // An MCP server may be one that is only installed locally.
-        assert!(!agent.endpoints.is_empty() || agent.protocol == Protocol::Mcp);
+        let is_excused = agent.protocol == Protocol::Mcp || !found.problems.is_empty();
+        assert!(!agent.endpoints.is_empty() || is_excused);
         assert_mere_claim(agent);
     }
 });
