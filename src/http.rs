@@ -3,11 +3,15 @@
 //! Use [`call`] when one request is the whole call. When there are several, use it for the first, and
 //! [`check`] and [`failure`] for the rest: once any request has arrived, the call may have been acted on.
 
-pub use agent_locus_search::HttpClient;
+#[cfg(feature = "probe")]
+pub use agent_locus_search::support::McpSession;
+use agent_locus_search::support::read_body;
+pub use agent_locus_search::{HttpClient, Operation};
 use reqwest::header::CONTENT_TYPE;
 use reqwest::{RequestBuilder, Response};
+use serde::de::DeserializeOwned;
 
-use crate::{Failure, Outcome};
+use crate::{Failure, Outcome, ProblemKind};
 
 /// Sends the first, or only, request of a call, and [`check`]s the response.
 ///
@@ -34,6 +38,29 @@ pub fn check(response: Response) -> Result<Response, Failure> {
         Outcome::Ok => Ok(response),
         outcome => Err(Failure::new(outcome, Rejection(response))),
     }
+}
+
+/// Reads a reply of at most `max_bytes` as JSON. One that is not JSON at all casts doubt on the
+/// endpoint; one that is too long, or is not a `T`, does not.
+pub async fn json<T: DeserializeOwned>(
+    mut response: Response,
+    max_bytes: usize,
+) -> Result<T, Failure> {
+    let body = read_body(&mut response, max_bytes).await.map_err(|problem| {
+        let outcome = match problem.kind {
+            ProblemKind::TooLarge => Outcome::AppError,
+            ProblemKind::Timeout => Outcome::Timeout,
+            _ => Outcome::ServerError,
+        };
+        Failure::new(outcome, problem)
+    })?;
+    // A 204 has no body, and is no sign of another protocol.
+    serde_json::from_slice(if body.is_empty() { b"null" } else { &body }).map_err(|error| {
+        Failure::new(
+            if error.is_data() { Outcome::AppError } else { Outcome::WrongProtocol },
+            error,
+        )
+    })
 }
 
 /// What `error` says about the endpoint, for a call that may have been acted on.

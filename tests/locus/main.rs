@@ -4,6 +4,7 @@
 
 mod admission;
 mod aid_proofs;
+mod calling;
 mod card_signatures;
 mod check;
 mod coalescing;

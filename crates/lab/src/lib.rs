@@ -32,6 +32,7 @@
 //!
 //! Zones that are [signed](Dns::sign) deny names with NSEC records, never NSEC3.
 
+pub mod a2a;
 pub mod aid;
 mod control;
 mod dns;

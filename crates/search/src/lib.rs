@@ -50,6 +50,7 @@ pub use inspect::{inspect, inspect_with_keys};
 pub use network::{Access, Network};
 pub use proxy::Proxy;
 pub use sources::aid::AidPolicy;
+pub use sources::openapi::operation::Operation;
 pub use sources::{Inspection, default_sources};
 pub use transport::{NetworkSettings, SetupError, Transport};
 pub use trust::TrustSettings;
@@ -60,5 +61,7 @@ pub mod support {
     pub use crate::configured::CONFIGURED_SOURCE;
     pub use crate::dial::read_body;
     pub use crate::fetch::{explain, retry_after};
+    #[cfg(feature = "probe")]
+    pub use crate::sources::mcp_probe::session::{McpList, McpSession};
     pub use crate::transport::{internal, off_thread};
 }

@@ -70,7 +70,7 @@ impl Lab {
     }
 }
 
-pub(super) fn a2a_card(host: &str, name: &str, skills: &[&str]) -> Value {
+pub(crate) fn a2a_card(host: &str, name: &str, skills: &[&str]) -> Value {
     let skills: Vec<_> = skills
         .iter()
         .map(|id| json!({ "id": id, "name": id, "description": id, "tags": [] }))
@@ -89,7 +89,7 @@ pub(super) fn a2a_card(host: &str, name: &str, skills: &[&str]) -> Value {
     })
 }
 
-fn a2a_endpoint(host: &str) -> String {
+pub(crate) fn a2a_endpoint(host: &str) -> String {
     format!("https://{host}/a2a")
 }
 

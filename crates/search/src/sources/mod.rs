@@ -11,9 +11,9 @@ pub(crate) mod json;
 mod mcp_card;
 pub(crate) mod mcp_dns;
 #[cfg(feature = "probe")]
-mod mcp_probe;
+pub(crate) mod mcp_probe;
 mod offload;
-mod openapi;
+pub(crate) mod openapi;
 mod profile;
 pub(crate) mod robots;
 mod signaling;

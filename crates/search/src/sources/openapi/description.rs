@@ -65,6 +65,14 @@ pub(in crate::sources) fn read(api: &Value, base: Option<&Url>) -> Result<Inspec
     Ok(Inspection::new(vec![agent], problems))
 }
 
+/// Of the operation that is the capability `id`. Case is ignored, as it is by a query.
+pub(super) fn method_and_path<'a>(api: &'a Value, id: &str) -> Option<(&'a str, &'a str)> {
+    let (all, lowered) = (|| operations(api).take(MAX_OPERATIONS), id.to_lowercase());
+    let exact = all().find(|operation| operation.id() == id);
+    let found = exact.or_else(|| all().find(|it| it.id().to_lowercase() == lowered))?;
+    Some((found.method, found.path))
+}
+
 struct Operation<'a> {
     method: &'a str,
     path: &'a str,

@@ -1,6 +1,7 @@
 //! `openapi`: an API's description, from 2.0 to 3.2, in JSON or YAML.
 
 pub(super) mod description;
+pub(crate) mod operation;
 pub(super) mod outline;
 mod prune;
 mod servers;

@@ -1,0 +1,76 @@
+//! What it takes to call an operation, beyond the server that a skill gives.
+
+use agent_locus_core::{Agent, Problem, printable};
+use http::Method;
+use url::Url;
+
+use super::{description, outline};
+use crate::sources::{json, malformed};
+use crate::transport::off_thread;
+
+/// The method and path of an OpenAPI operation.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Operation {
+    /// Its HTTP method.
+    pub method: Method,
+    /// Its path beneath the server, with any `{parameter}` unfilled.
+    pub path: String,
+}
+
+impl Operation {
+    /// Reads the operation that is the capability `id` of `agent`. It parses the description, so
+    /// keep the result.
+    ///
+    /// The agent has to come from a discovery: a skill does not hold its document's bytes.
+    pub async fn find(agent: &Agent, id: &str) -> Result<Self, Problem> {
+        let body = agent.document.as_ref().and_then(|document| document.body.clone());
+        let body = body.ok_or_else(|| malformed("the agent came without its description"))?;
+        let id = id.to_owned();
+        off_thread(move || {
+            let api = outline::parse(&json::decode(&body))?;
+            let (method, path) = description::method_and_path(&api, &id).ok_or_else(|| {
+                malformed(format!("there is no operation \"{}\"", printable(&id)))
+            })?;
+            let method = method.to_uppercase().parse();
+            let method = method.map_err(|_| malformed("the operation's method is not valid"))?;
+            Ok(Self { method, path: path.into() })
+        })
+        .await
+    }
+
+    /// Its address on `server`. Each argument fills the path parameter of its name, or else joins the
+    /// query string.
+    pub fn url(&self, server: &str, arguments: &[(&str, &str)]) -> Result<Url, Problem> {
+        let not_a_base = || malformed("the server's address is not a URL");
+        let mut url: Url = server.parse().map_err(|_| not_a_base())?;
+        let segments = self.path.split('/').skip(1).map(|segment| filled(segment, arguments));
+        let segments = segments.collect::<Result<Vec<_>, _>>()?;
+        url.path_segments_mut().map_err(|()| not_a_base())?.pop_if_empty().extend(segments);
+        for (name, value) in arguments {
+            if !self.path.contains(&format!("{{{name}}}")) {
+                url.query_pairs_mut().append_pair(name, value);
+            }
+        }
+        Ok(url)
+    }
+}
+
+fn filled(template: &str, arguments: &[(&str, &str)]) -> Result<String, Problem> {
+    let (mut segment, mut rest) = (String::new(), template);
+    while let Some((before, after)) = rest.split_once('{')
+        && let Some((name, after)) = after.split_once('}')
+    {
+        let (_, value) = (arguments.iter().find(|(given, _)| *given == name)).ok_or_else(|| {
+            malformed(format!("the path parameter \"{}\" has no value", printable(name)))
+        })?;
+        segment.extend([before, value]);
+        rest = after;
+    }
+    segment.push_str(rest);
+    // Each of these would lead to another operation.
+    match matches!(segment.as_str(), "." | "..") || segment.is_empty() && !template.is_empty() {
+        true => Err(malformed(format!("\"{segment}\" cannot be a segment of a path"))),
+        false => Ok(segment),
+    }
+}
