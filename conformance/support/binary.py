@@ -20,6 +20,7 @@ class Locus:
 
     home: Path
     settings: dict[str, str] = field(default_factory=dict)
+    program: Path = BINARY
 
     def with_settings(self, **settings: str) -> Self:
         return replace(self, settings=self.settings | settings)
@@ -27,7 +28,7 @@ class Locus:
     def run(self, *arguments: str | Path, status: int = MATCH) -> subprocess.CompletedProcess[str]:
         inherited = {k: v for k, v in os.environ.items() if not k.startswith(("LOCUS_", "XDG_"))}
         done = subprocess.run(
-            [BINARY, *arguments],
+            [self.program, *arguments],
             env=inherited | {"HOME": str(self.home)} | self.settings,
             stdin=subprocess.DEVNULL,
             capture_output=True,
