@@ -269,6 +269,29 @@ async fn keys_that_cannot_be_fetched_are_a_failure() {
 }
 
 #[tokio::test]
+async fn an_outage_does_not_hand_a_card_to_its_second_signer() {
+    for (second, is_same_origin) in
+        [("https://keys.shop.test/jwks.json", false), ("https://shop.test/jwks.json", true)]
+    {
+        let (world, key) = signed_shop().await;
+        let mut served = card();
+        let sign = |jku| key.card_signature(&json!({"jku": jku}), &card()).unwrap();
+        served["signatures"] = [KEYS, second].map(sign).to_vec().into();
+        serve(&world, CARD, served);
+        serve(&world, second, SigningKey::jwks(&[&key]));
+        let locus = world.locus();
+        look(&locus, &cards()).await;
+
+        world.lab.web().fail(KEYS, HttpFault::Status(500)).unwrap();
+        _ = locus.discover(&cards().max_age(Duration::ZERO)).await;
+        let found = look(&locus, &cards()).await;
+        let failure = (!is_same_origin).then_some(("a2a", ProblemKind::Http));
+        assert_eq!(problems(&found), Vec::from_iter(failure));
+        assert_eq!(found.agents[0].signer.as_deref(), Some("https://shop.test"));
+    }
+}
+
+#[tokio::test]
 async fn an_etag_that_ignores_signatures_does_not_hide_a_rotation() {
     for asked in [cards(), query("till")] {
         let world = World::new().await;

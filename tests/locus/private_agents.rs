@@ -62,6 +62,22 @@ async fn a_configured_origin_is_open_to_its_agent_alone() {
 }
 
 #[tokio::test]
+async fn no_operation_of_a_published_api_may_be_served_at_a_configured_origin() {
+    let world = World::new().await;
+    world.lab.publish_document(ENDPOINT, Response::json("{}")).unwrap();
+    for (server, is_served) in [("https://shop.test/v2", true), (ENDPOINT, false)] {
+        let paths = json!({"/pay": {"post": {"operationId": "pay", "servers": [{"url": server}]}}});
+        let api = json!({"openapi": "3.1.0", "info": {"title": "Shop"}, "paths": paths});
+        world.lab.publish_document("https://shop.test/openapi.json", Response::json(api)).unwrap();
+        let locus = world.guarded().allow(SHOP.parse().unwrap()).agent(thermostat(ENDPOINT));
+        let paying = query(SHOP).source("openapi").capability("pay");
+        let skill = locus.build().unwrap().resolve(&paying).await.ok();
+        let url = skill.as_ref().map(|it| it.endpoint().url.as_str());
+        assert_eq!(url, is_served.then_some(server));
+    }
+}
+
+#[tokio::test]
 async fn a_scope_has_its_own_agents_and_they_pass_through_the_guard() {
     let world = World::new().await;
     let locus = world.guarded().agent(thermostat(ENDPOINT)).build().unwrap();

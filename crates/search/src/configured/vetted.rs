@@ -71,7 +71,8 @@ async fn vet(walk: &Walk<'_>, item: &mut Item) {
 }
 
 async fn check_endpoints(walk: &Walk<'_>, agent: &Agent) -> Result<(), Problem> {
-    for endpoint in &agent.endpoints {
+    let elsewhere = agent.capability_endpoints.iter().flat_map(|(_, own)| own);
+    for endpoint in agent.endpoints.iter().chain(elsewhere) {
         walk.check_unreserved(endpoint).await?;
     }
     Ok(())

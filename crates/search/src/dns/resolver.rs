@@ -104,8 +104,9 @@ impl Resolver {
         let mut terms = Lease::UNLIMITED;
         loop {
             let query = Query::query(chain.name.clone(), record_type);
-            let message = self.send(&query, hint, check.checker()).await?;
-            let lookup = chain.read(&message, record_type)?;
+            let checker = check.checker(&chain.name);
+            let message = self.send(&query, hint, checker).await?;
+            let lookup = chain.read(&message, record_type, |it| check.checker(it) == checker)?;
             terms = terms.and(check.terms(take(&mut chain.claims), &message).await?);
             if let Some(mut lookup) = lookup {
                 lookup.limit(terms);
@@ -136,11 +137,11 @@ enum Check<'a> {
 }
 
 impl Check<'_> {
-    fn checker(self) -> Checker {
+    fn checker(self, name: &Name) -> Checker {
         match self {
             Self::None => Checker::Nobody,
             Self::AdBit(_) => Checker::Resolver,
-            Self::Here(_) => Checker::Ourselves,
+            Self::Here(validator) => validator.checker_of(name),
         }
     }
 
@@ -165,11 +166,13 @@ struct Chain {
 impl Chain {
     /// What `message` says at the chain's end, or `None` if it stops short and more must be asked.
     ///
-    /// Its proof is unlimited until the claims have been checked.
+    /// It is read only as far as it `speaks_for` the names on the way. Its proof is unlimited until
+    /// the claims have been checked.
     fn read(
         &mut self,
         message: &Message,
         record_type: RecordType,
+        speaks_for: impl Fn(&Name) -> bool,
     ) -> Result<Option<Lookup<RData>>, Problem> {
         let (links_before, proof) = (self.links, Lease::UNLIMITED.proof);
         while let Some(link) = self.records(message, RecordType::CNAME).first()
@@ -182,6 +185,9 @@ impl Chain {
             self.claims.push(Claim::Records(Query::query(alias, RecordType::CNAME)));
             self.ttl = self.ttl.min(lifetime(link.ttl));
             self.links += 1;
+            if !speaks_for(&self.name) {
+                return Ok(None);
+            }
         }
 
         let question = Query::query(self.name.clone(), record_type);

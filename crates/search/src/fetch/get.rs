@@ -1,24 +1,22 @@
 //! One GET, with the address policy applied to every hop.
 
-use std::net::SocketAddr;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
-use agent_locus_core::{Document, Freshness, Problem, ProblemKind, Timestamp, without_secrets};
+use agent_locus_core::{Document, Freshness, Problem, Timestamp, without_secrets};
 use bytes::Bytes;
-use futures_util::future::join;
+use futures_util::FutureExt as _;
 use http::header::{
     ACCEPT, CACHE_CONTROL, CONTENT_TYPE, ETAG, IF_MODIFIED_SINCE, IF_NONE_MATCH, LAST_MODIFIED,
     LOCATION,
 };
 use http::{HeaderMap, HeaderName, HeaderValue, StatusCode};
-use tokio::time::{Instant, timeout};
+use tokio::time::Instant;
 use url::Url;
 
+use super::approach::Approach;
 use super::courtesy::NOT_FOUND_FOR;
-use super::origins::{Origin, Route};
 use super::{ByteBudget, Failure, Fetched, Page, Rules, body, freshness};
-use crate::dns::Lookup;
 use crate::network::{Reach, Tenant};
 
 const MAX_VALIDATOR_BYTES: usize = 256;
@@ -80,22 +78,16 @@ impl Get<'_> {
             {
                 return Ok(Fetched::Absent(left));
             }
-            let (addresses, tls) =
-                join(self.addresses(tenant, &url), tenant.transport.tls.config()).await;
-            let addresses = match addresses? {
-                Ok(addresses) => addresses,
-                Err(absent) => return Ok(absent),
+            // Boxed, or proving a source's future `Send` passes the compiler's recursion limit.
+            let approach = Approach::to(tenant, &url, self.reach, self.forced_at).boxed();
+            let approach = match approach.await? {
+                Ok(approach) => approach,
+                Err(ttl) => return Ok(Fetched::Absent(ttl)),
             };
             let mut headers = self.headers(previous);
             headers.extend(tenant.keyring.headers(&grant).await?);
-            let route = Route { tenant: tenant.id, origin: url.origin(), addresses, grant };
-            let builder = || tenant.client_builder(&route.grant, tls?);
-            let origin = tenant.transport.origins.get(&route, builder)?;
-            let hop = self.hop(tenant, &origin, &url, &headers).await.inspect_err(|failure| {
-                if failure.problem.kind == ProblemKind::Timeout {
-                    tenant.transport.origins.discard(&route);
-                }
-            })?;
+            let timing = (self.now, self.rules.timeout);
+            let hop = approach.get(grant, &headers, timing, |it| self.read(it)).await?;
 
             let document = match (hop.status.as_u16(), previous) {
                 (200..=299, _) => Document::new(&self.document_url, hop.body.clone()),
@@ -115,55 +107,21 @@ impl Get<'_> {
         }
     }
 
-    /// Where the host of `url` may be dialled, or else its absence.
-    async fn addresses(
-        &self,
-        tenant: &Tenant,
-        url: &Url,
-    ) -> Result<Result<Vec<SocketAddr>, Fetched>, Problem> {
-        if tenant.transport.proxy.is_some() {
-            return Ok(Ok(Vec::new()));
+    async fn read(&self, mut response: reqwest::Response) -> Result<Hop, Problem> {
+        let (status, headers) = (response.status(), response.headers().clone());
+        let is_short = response.content_length().is_some_and(|it| it <= MAX_SKIPPED_BODY_BYTES);
+        let mut body = Bytes::new();
+        // It would never end, and is no document. Without its body it reads as any other foreign page.
+        let is_stream = headers
+            .get(CONTENT_TYPE)
+            .is_some_and(|it| it.as_bytes().starts_with(b"text/event-stream"));
+        if status.is_success() && !is_stream {
+            body = body::read(&mut response, self.rules.max_bytes, self.bytes).await?;
+        } else if is_short && !is_stream {
+            // Reading an error page to its end leaves the connection fit for the next request.
+            while let Ok(Some(_)) = response.chunk().await {}
         }
-        Ok(match tenant.addresses.of(url, self.forced_at).await? {
-            Lookup::Found(found) => Ok(tenant.permitted(self.reach, url, &found.data)?),
-            Lookup::Absent { ttl, .. } => Err(Fetched::Absent(ttl)),
-        })
-    }
-
-    async fn hop(
-        &self,
-        tenant: &Tenant,
-        origin: &Origin,
-        url: &Url,
-        headers: &HeaderMap,
-    ) -> Result<Hop, Failure> {
-        // In this order, a queue at one slow origin takes nothing from the others.
-        let _turn = origin.turn(&tenant.busy_origins).await?;
-        let _request = tenant.http_requests.acquire().await?;
-        // Only now, since the pause may have been asked for while this request was waiting.
-        tenant.courtesy.check_pause(url, self.now)?;
-        let exchange = async {
-            let mut response = origin.send(url, headers).await?;
-            let (status, headers) = (response.status(), response.headers().clone());
-            tenant.courtesy.hear(url, status, &headers, self.now);
-            let is_short = response.content_length().is_some_and(|it| it <= MAX_SKIPPED_BODY_BYTES);
-            let mut body = Bytes::new();
-            // It would never end, and is no document. Without its body it reads as any other foreign page.
-            let is_stream = headers
-                .get(CONTENT_TYPE)
-                .is_some_and(|it| it.as_bytes().starts_with(b"text/event-stream"));
-            if status.is_success() && !is_stream {
-                body = body::read(&mut response, self.rules.max_bytes, self.bytes).await?;
-            } else if is_short && !is_stream {
-                // Reading an error page to its end leaves the connection fit for the next request.
-                while let Ok(Some(_)) = response.chunk().await {}
-            }
-            Ok(Hop { status, headers, body })
-        };
-        timeout(self.rules.timeout, exchange).await.map_err(|_| {
-            let message = format!("no whole response within {:?}", self.rules.timeout);
-            Problem::new(ProblemKind::Timeout, message)
-        })?
+        Ok(Hop { status, headers, body })
     }
 
     fn headers(&self, previous: Option<&Document>) -> HeaderMap {

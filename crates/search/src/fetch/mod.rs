@@ -1,5 +1,6 @@
 //! The one guarded fetcher.
 
+mod approach;
 mod ask;
 mod body;
 mod connector;

@@ -11,6 +11,7 @@ mod dialling;
 mod dns;
 mod dns_aid;
 mod dns_aid_descriptors;
+mod dnssec;
 mod fetching;
 mod given_urls;
 mod hints;
@@ -20,4 +21,5 @@ mod openapi;
 mod parsers;
 #[cfg(feature = "probe")]
 mod probing;
+mod relay;
 mod world;

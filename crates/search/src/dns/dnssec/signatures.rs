@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use agent_locus_core::{Problem, Timestamp};
 use hickory_resolver::proto::dnssec::rdata::{DNSKEY, RRSIG};
-use hickory_resolver::proto::rr::{DNSClass, Name, Record, RecordData, RecordType};
+use hickory_resolver::proto::rr::{DNSClass, Name, RData, Record, RecordData, RecordType};
 
 use super::{bogus, shown};
 use crate::dns::Lease;
@@ -28,7 +28,7 @@ impl RecordSet {
         Self {
             name: name.clone(),
             record_type,
-            records: own().filter(|it| it.record_type() == record_type).cloned().collect(),
+            records: own().filter(|it| it.record_type() == record_type).map(as_signed).collect(),
             signatures: signatures.take(MAX_SIGNATURES).cloned().collect(),
         }
     }
@@ -70,6 +70,16 @@ impl RecordSet {
             Some(_) => format!("{what} does not match its signature"),
         })
     }
+}
+
+/// A DNAME record's target is signed in lower case (RFC 4034, section 6.2). hickory takes it for
+/// opaque bytes.
+fn as_signed(record: &Record) -> Record {
+    let mut record = record.clone();
+    if let RData::Unknown { code: RecordType::DNAME, rdata } = &mut record.data {
+        rdata.anything.make_ascii_lowercase();
+    }
+    record
 }
 
 pub(super) fn signature(record: &Record) -> Option<&RRSIG> {

@@ -50,6 +50,15 @@ impl<'a> Validator<'a> {
         }
     }
 
+    /// What is outside every anchor is left to the resolver, which may be able to check it.
+    pub(in crate::dns) fn checker_of(self, name: &Name) -> Checker {
+        self.anchor_of(name).map_or(Checker::Nobody, |_| Checker::Ourselves)
+    }
+
+    fn anchor_of(self, name: &Name) -> Option<&'a Name> {
+        self.resolver.dnssec.anchors.above(name).map(|(anchor, _)| anchor)
+    }
+
     /// The terms on which all of `claims` hold.
     pub(in crate::dns) async fn check(
         self,
@@ -62,7 +71,10 @@ impl<'a> Validator<'a> {
 
     async fn check_one(self, claim: Claim, reply: &Message) -> Result<Lease, Problem> {
         let claim = match claim {
-            Claim::Records(question) => Claim::Records(signed_form(question, reply)),
+            Claim::Records(question) => match self.anchor_of(&question.name) {
+                Some(anchor) => Claim::Records(signed_form(question, reply, anchor)),
+                None => return Ok(Lease::UNPROVEN),
+            },
             absence => absence,
         };
         let standing = self.by_way_of_domain(&self.likely_zone(&claim, reply)).await;
@@ -93,8 +105,8 @@ impl<'a> Validator<'a> {
                 (name, soas.map(|it| it.name.clone()).collect())
             }
         };
-        let anchor = self.resolver.dnssec.anchors.above(name);
-        let is_anchored = |zone: &Name| anchor.is_some_and(|(anchor, _)| anchor.zone_of(zone));
+        let anchor = self.anchor_of(name);
+        let is_anchored = |zone: &Name| anchor.is_some_and(|anchor| anchor.zone_of(zone));
         let plausible = zones.into_iter().filter(|zone| zone.zone_of(name) && is_anchored(zone));
         plausible.max().unwrap_or_else(|| name.clone())
     }
@@ -102,7 +114,7 @@ impl<'a> Validator<'a> {
     /// The domain's standing is on its way already, and if it is unsigned nothing more need be asked.
     async fn by_way_of_domain(self, name: &Name) -> Result<Standing, Problem> {
         if let Some(domain) = self.inquiry.domain.as_ref().filter(|it| it.zone_of(name))
-            && self.resolver.dnssec.anchors.above(name).is_some_and(|it| it.0.zone_of(domain))
+            && self.anchor_of(name).is_some_and(|anchor| anchor.zone_of(domain))
             && let standing @ Standing { zone: None, .. } = self.standing(domain).await?
         {
             return Ok(standing);
@@ -209,8 +221,8 @@ fn parents_word(
         true => zone.delegates_unsigned(&question(RecordType::DS), reply, now)?,
         // An alias is no zone.
         false => {
-            let lease =
-                zone.records(&signed_form(question(RecordType::CNAME), reply), reply, now)?;
+            let alias = signed_form(question(RecordType::CNAME), reply, &zone.name);
+            let lease = zone.records(&alias, reply, now)?;
             (lease.proof.is_none(), lease)
         }
     };
@@ -218,7 +230,9 @@ fn parents_word(
 }
 
 /// A CNAME record that follows from a DNAME record has no signature: the DNAME's stands for it.
-fn signed_form(question: Query, reply: &Message) -> Query {
+///
+/// A DNAME record above `top` does not count, or anyone could make one up where nothing is signed.
+fn signed_form(question: Query, reply: &Message, top: &Name) -> Query {
     if question.query_type != RecordType::CNAME {
         return question;
     }
@@ -233,6 +247,7 @@ fn signed_form(question: Query, reply: &Message) -> Query {
     let explains = |dname: &&Record| {
         dname.record_type() == RecordType::DNAME
             && dname.dns_class == question.query_class
+            && top.zone_of(&dname.name)
             && substitute(dname).is_some_and(|data| aliases.iter().all(|it| it.data == data))
     };
     match reply.answers.iter().find(explains) {

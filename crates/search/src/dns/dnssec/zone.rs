@@ -65,6 +65,14 @@ impl Zone {
     ) -> Result<Lease, Problem> {
         let ruling = self.denial(question, reply, now)?;
         let proofs = &ruling.reply.authorities;
+        // Without it, hickory rules out only a wildcard beside the name, and none further up.
+        let has_soa = proofs.iter().any(|it| it.record_type().is_soa());
+        if reply.response_code == ResponseCode::NXDomain && !has_soa {
+            return Err(bogus(format!(
+                "the denial of {} has no SOA record",
+                shown(&question.name)
+            )));
+        }
         // Only a record for the name itself rules out an unsigned delegation (RFC 5155, 9.2).
         let is_direct = reply.response_code == ResponseCode::NoError && hashed(proofs).count() == 1;
         Ok(match ruling.denial.is_secure() && (is_direct || !opts_out(proofs)) {

@@ -16,7 +16,7 @@ use agent_locus_core::{
 use aws_lc_rs::digest::{SHA256, digest};
 use futures_util::future::join_all;
 use smol_str::SmolStr;
-use url::Url;
+use url::{Origin, Url};
 
 use self::form::Form;
 pub(crate) use self::home::Home;
@@ -127,19 +127,24 @@ async fn judge(
         Ok(confirmed) => return Ok(Ok((confirmed, CONFIGURED.into()))),
         Err(doubt) => doubt,
     };
-    let mut failure = None;
+    let mut failures: Vec<(Origin, Problem)> = Vec::new();
     for url in card.key_urls() {
         let verdict = match home.has(url) {
             true => check_at(walk, card, home, url).await,
             false => Ok(Err(Doubt::ForeignKey)),
         };
         match verdict {
-            Ok(Ok(it)) => return Ok(Ok((it, url.origin().ascii_serialization().into()))),
+            Ok(Ok(confirmed)) => {
+                // An earlier origin may be the signer, and its outage must not look like a change.
+                let earlier = failures.into_iter().find(|(origin, _)| *origin != url.origin());
+                let signer = url.origin().ascii_serialization().into();
+                return earlier.map_or(Ok(Ok((confirmed, signer))), |(_, problem)| Err(problem));
+            }
             Ok(Err(other)) => doubt = doubt.max(other),
-            Err(problem) => failure = failure.or(Some(problem)),
+            Err(problem) => failures.push((url.origin(), problem)),
         }
     }
-    failure.map_or(Ok(Err(doubt)), Err)
+    failures.into_iter().next().map_or(Ok(Err(doubt)), |(_, problem)| Err(problem))
 }
 
 /// With the keys at `url`, and with newer ones if those do not confirm it.

@@ -1,0 +1,83 @@
+//! What every request does before it is sent: find a permitted way to its origin, and wait its turn.
+
+use std::net::SocketAddr;
+use std::time::Duration;
+
+use agent_locus_core::{Problem, ProblemKind, Timestamp};
+use futures_util::future::join;
+use http::HeaderMap;
+use rustls::ClientConfig;
+use tokio::time::{Instant, timeout};
+use url::Url;
+
+use super::Failure;
+use super::origins::Route;
+use crate::access::Grant;
+use crate::dns::Lookup;
+use crate::network::{Reach, Tenant};
+
+/// The way to a URL whose addresses have passed the policy.
+pub(super) struct Approach<'a> {
+    tenant: &'a Tenant,
+    url: &'a Url,
+    /// None through a proxy.
+    addresses: Vec<SocketAddr>,
+    pub(super) tls: &'a ClientConfig,
+}
+
+impl<'a> Approach<'a> {
+    /// The way to `url`, or else for how long its host has no address.
+    pub(super) async fn to(
+        tenant: &'a Tenant,
+        url: &'a Url,
+        reach: Reach,
+        forced_at: Option<Instant>,
+    ) -> Result<Result<Self, Duration>, Problem> {
+        let addresses = async {
+            if tenant.transport.proxy.is_some() {
+                return Ok(Ok(Vec::new()));
+            }
+            match tenant.addresses.of(url, forced_at).await? {
+                Lookup::Found(found) => tenant.permitted(reach, url, &found.data).map(Ok),
+                Lookup::Absent { ttl, .. } => Ok(Err(ttl)),
+            }
+        };
+        let (addresses, tls) = join(addresses, tenant.transport.tls.config()).await;
+        Ok(match addresses? {
+            Ok(addresses) => Ok(Self { tenant, url, addresses, tls: tls? }),
+            Err(ttl) => Err(ttl),
+        })
+    }
+
+    /// What `read` makes of the response to a GET, which has `limit` from when its turn comes.
+    pub(super) async fn get<T, F: Future<Output = Result<T, Problem>>>(
+        self,
+        grant: Grant,
+        headers: &HeaderMap,
+        (now, limit): (Timestamp, Duration),
+        read: impl FnOnce(reqwest::Response) -> F,
+    ) -> Result<T, Failure> {
+        let Self { tenant, url, addresses, tls } = self;
+        let origins = &tenant.transport.origins;
+        let route = Route { tenant: tenant.id, origin: url.origin(), addresses, grant };
+        let origin = origins.get(&route, || tenant.client_builder(&route.grant, tls))?;
+
+        // In this order, a queue at one slow origin takes nothing from the others.
+        let _turn = origin.turn(&tenant.busy_origins).await?;
+        let _request = tenant.http_requests.acquire().await?;
+        // Only now, since the pause may have been asked for while this request was waiting.
+        tenant.courtesy.check_pause(url, now)?;
+        let exchange = async {
+            let response = origin.send(url, headers).await?;
+            tenant.courtesy.hear(url, response.status(), response.headers(), now);
+            read(response).await
+        };
+        let result = timeout(limit, exchange).await.unwrap_or_else(|_| {
+            Err(Problem::new(ProblemKind::Timeout, format!("no whole response within {limit:?}")))
+        });
+        if result.as_ref().is_err_and(|problem| problem.kind == ProblemKind::Timeout) {
+            origins.discard(&route);
+        }
+        Ok(result?)
+    }
+}
