@@ -35,6 +35,6 @@ pub use observe::{Change, Event, Events, Stats, StoreStats};
 pub use pins::{Fingerprint, Pin};
 #[cfg(feature = "redis")]
 pub use redis_store::RedisStore;
-pub use sled_store::SledStore;
+pub use sled_store::{ForkPause, SledStore};
 pub use view::View;
 pub use warm::{Discovery, Removed, Tier, Tried};

@@ -5,6 +5,7 @@
 
 mod database;
 mod folder;
+mod fork;
 mod pin_files;
 mod sweep;
 mod turns;
@@ -19,6 +20,7 @@ use agent_locus_core::{Digest, async_trait};
 use bytes::Bytes;
 use database::{Database, Fault};
 use folder::Folder;
+pub use fork::ForkPause;
 use pin_files::PinFiles;
 use tokio::sync::oneshot;
 use turns::{Job, Message, Patience};

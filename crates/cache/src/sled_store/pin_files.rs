@@ -14,6 +14,7 @@ use agent_locus_core::store::PinSwap;
 use bytes::Bytes;
 
 use super::folder::{Folder, acquired, ignoring_absence};
+use super::fork::Pass;
 
 const MAX_FILE_BYTES: usize = 16 << 20;
 const LOCK_PATIENCE: Duration = Duration::from_secs(1);
@@ -84,6 +85,12 @@ impl PinFiles<'_> {
 
     /// Readers seldom need it. A stopped process must not hold a thread here for ever.
     fn lock(&self) -> io::Result<Lock> {
+        let pass = loop {
+            match Pass::take() {
+                Some(pass) => break pass,
+                None => std::thread::sleep(Duration::from_millis(1)),
+            }
+        };
         let (file, begun) = (self.0.pin_lock()?, Instant::now());
         while !acquired(file.try_lock())? {
             if begun.elapsed() > LOCK_PATIENCE {
@@ -94,16 +101,19 @@ impl PinFiles<'_> {
             }
             std::thread::sleep(Duration::from_micros(200));
         }
-        Ok(Lock(file))
+        Ok(Lock { file, _pass: pass })
     }
 }
 
-struct Lock(File);
+struct Lock {
+    file: File,
+    _pass: Pass,
+}
 
 /// Closing would not do: a child that is being spawned holds a copy of the descriptor.
 impl Drop for Lock {
     fn drop(&mut self) {
-        _ = self.0.unlock();
+        _ = self.file.unlock();
     }
 }
 

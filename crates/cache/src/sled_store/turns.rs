@@ -12,6 +12,7 @@ use tokio::sync::oneshot;
 
 use super::database::{Database, Fault};
 use super::folder::{Folder, acquired};
+use super::fork::{self, Pass};
 
 const IDLE_LIMIT: Duration = Duration::from_millis(20);
 /// A turn that has run this long ends if anyone is waiting.
@@ -83,6 +84,7 @@ struct Turn {
     database: Option<Database>,
     lock: File,
     begun: Instant,
+    pass: Pass,
 }
 
 /// A wait for a turn. It outlasts the jobs that began it, as long as the turn is never had.
@@ -90,7 +92,7 @@ struct Waiting {
     since: Instant,
     tried_at: Instant,
     /// Shows the holder that someone is waiting.
-    flag: Option<File>,
+    flag: Option<(File, Pass)>,
 }
 
 struct Turns {
@@ -160,21 +162,27 @@ impl Turns {
         if self.turn.is_some() {
             return Ok(None);
         }
+        let Some(pass) = Pass::take() else {
+            self.waiting.iter_mut().for_each(|waiting| waiting.flag = None);
+            return Ok(Some(Instant::now()));
+        };
         let (lock, now) = (self.folder.turn_lock()?, Instant::now());
         if acquired(lock.try_lock())? {
             self.waiting = None;
             // Even opening sled writes.
             self.folder.check_room(0)?;
             self.folder.claim_format()?;
-            self.turn = Some(Turn { database: None, lock, begun: now });
+            self.turn = Some(Turn { database: None, lock, begun: now, pass });
             return Ok(None);
         }
         self.waiting.take_if(|waiting| now - waiting.tried_at > FORGET_WAIT_AFTER);
         let waiting = self.waiting.get_or_insert(Waiting { since: now, tried_at: now, flag: None });
         waiting.tried_at = now;
-        if waiting.flag.is_none() {
+        if waiting.flag.is_none()
+            && let Some(pass) = Pass::take()
+        {
             let flag = self.folder.waiting_lock()?;
-            waiting.flag = acquired(flag.try_lock_shared())?.then_some(flag);
+            waiting.flag = acquired(flag.try_lock_shared())?.then_some((flag, pass));
         }
         Ok(Some(waiting.since))
     }
@@ -187,7 +195,7 @@ impl Turns {
                 .and_then(|flag| acquired(flag.try_lock()))
                 .is_ok_and(|is_free| !is_free)
         };
-        if length >= LONGEST_TURN || (length >= FAIR_TURN && others_wait()) {
+        if fork::is_paused() || length >= LONGEST_TURN || (length >= FAIR_TURN && others_wait()) {
             self.end_turn();
             // File locks are not fair: without a pause this thread would have it straight back.
             std::thread::sleep(POLL * 2);
@@ -224,7 +232,7 @@ impl Turns {
     }
 
     fn end_turn(&mut self) {
-        let Some(Turn { database, lock, .. }) = self.turn.take() else { return };
+        let Some(Turn { database, lock, pass, .. }) = self.turn.take() else { return };
         if let Ok(Some(Err(error))) =
             catch_unwind(AssertUnwindSafe(|| database.map(Database::close)))
         {
@@ -232,5 +240,6 @@ impl Turns {
         }
         // Closing would not do: a child that is being spawned holds a copy of the descriptor.
         _ = lock.unlock();
+        drop((lock, pass));
     }
 }
