@@ -1,0 +1,88 @@
+"""Finds MCP, A2A and OpenAPI agents, and remembers the ones in use.
+
+with agent_locus.Locus(store="state/locus") as locus:
+    found = locus.discover("example.com", transport="mcp")  # every match
+    skill = locus.resolve("example.com", capability="draft")  # the best one, remembered
+"""
+
+from ._errors import (
+    CallError,
+    ClosedError,
+    DialError,
+    Failure,
+    InconclusiveError,
+    LocusError,
+    NoMatchError,
+    QueryError,
+    SettingError,
+    StoreError,
+    TooManyScopesError,
+)
+from ._locus import AsyncLocus, Locus
+from ._native import VERSION
+from ._query import Filters, Query
+from ._records import (
+    Agent,
+    Branch,
+    Discovery,
+    Document,
+    Endpoint,
+    Event,
+    Hit,
+    Hits,
+    Missed,
+    Outcome,
+    Pin,
+    Problem,
+    Skill,
+    SkillEvent,
+    Stats,
+    StoreTrouble,
+    Tier,
+    Trust,
+)
+from ._settings import ConfiguredAgent, Credential, ScopeSettings, Secret, Settings
+from ._waiting import Stream
+
+__version__ = VERSION
+__all__ = [
+    "Agent",
+    "AsyncLocus",
+    "Branch",
+    "CallError",
+    "ClosedError",
+    "ConfiguredAgent",
+    "Credential",
+    "DialError",
+    "Discovery",
+    "Document",
+    "Endpoint",
+    "Event",
+    "Failure",
+    "Filters",
+    "Hit",
+    "Hits",
+    "InconclusiveError",
+    "Locus",
+    "LocusError",
+    "Missed",
+    "NoMatchError",
+    "Outcome",
+    "Pin",
+    "Problem",
+    "Query",
+    "QueryError",
+    "ScopeSettings",
+    "Secret",
+    "SettingError",
+    "Settings",
+    "Skill",
+    "SkillEvent",
+    "Stats",
+    "StoreError",
+    "StoreTrouble",
+    "Stream",
+    "Tier",
+    "TooManyScopesError",
+    "Trust",
+]

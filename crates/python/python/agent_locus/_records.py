@@ -1,0 +1,322 @@
+"""What the library answers with. Times are in seconds.
+
+An agent's text is its publisher's: show it with `repr`. Problems and errors are escaped already.
+"""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Generic, Literal, TypeAlias, TypeVar, cast
+
+if TYPE_CHECKING:
+    from . import _native
+    from ._errors import LocusError
+    from ._query import Query
+
+T = TypeVar("T")
+Tier: TypeAlias = Literal["hot", "warm", "cold"]
+Outcome: TypeAlias = Literal[
+    "ok",
+    "unreachable",
+    "gone",
+    "wrong-protocol",
+    "timeout",
+    "server-error",
+    "unauthorized",
+    "throttled",
+    "app-error",
+]
+
+
+@dataclass(frozen=True, slots=True)
+class Problem:
+    """One thing that went wrong, or a warning such as `homograph`. The rest of an answer stands."""
+
+    source: str
+    kind: str
+    message: str
+
+
+@dataclass(frozen=True, slots=True)
+class Endpoint:
+    """One place where an agent can be called."""
+
+    url: str
+    binding: str | None
+    protocol_version: str | None
+    tenant: str | None
+
+
+@dataclass(frozen=True, slots=True)
+class Trust:
+    """What was verified about an agent. Nothing here is taken on the publisher's word."""
+
+    signed: bool
+    dnssec: bool
+    pinned: bool
+    key_proven: bool
+    domain_bound: bool
+    signature: str | None
+
+
+@dataclass(frozen=True, slots=True)
+class Document:
+    """A card or descriptor as it was received. A skill's has no `body`."""
+
+    url: str
+    sha256: bytes
+    body: bytes | None = field(repr=False)
+
+
+@dataclass(frozen=True, slots=True)
+class Agent:
+    """An agent as its publisher describes it. Its `id` stays the same when it moves."""
+
+    id: str
+    name: str
+    protocol: str
+    endpoints: tuple[Endpoint, ...]
+    capability_endpoints: Mapping[str, tuple[Endpoint, ...]] = field(hash=False)
+    capabilities: tuple[str, ...]
+    tags: tuple[str, ...]
+    description: str | None
+    version: str | None
+    category: str | None
+    realm: str | None
+    policy: str | None
+    jurisdiction: str | None
+    auth: tuple[str, ...]
+    trust: Trust
+    signer: str | None
+    sources: tuple[str, ...]
+    priority: int
+    dialect: str | None
+    document: Document | None
+
+
+class _Lazy:
+    """Fills each empty slot from `_source` when it is first read."""
+
+    __slots__ = ("_source",)
+
+    if not TYPE_CHECKING:
+
+        def __getattr__(self, name: str) -> object:
+            if name not in self.__slots__:
+                raise AttributeError(f"{type(self).__name__!r} object has no attribute {name!r}")
+            value = getattr(self._source, name)
+            object.__setattr__(self, name, value)
+            return value
+
+
+@dataclass(frozen=True, slots=True)
+class Discovery(_Lazy):
+    """Every agent that matches, best first. Iterating, indexing and `len` go to `agents`."""
+
+    target: str
+    tier: Tier
+    agents: tuple[Agent, ...]
+    stale: bool
+    age: float
+    problems: tuple[Problem, ...]
+    removed: Mapping[str, int] = field(hash=False)
+    """How many agents each filter removed."""
+    tried: Mapping[str, str] = field(hash=False)
+    """Where each source looked, if nothing matches."""
+    conclusive: bool
+    """False if a failure or a refusal may be hiding a match."""
+    summary: str
+
+    def __iter__(self) -> Iterator[Agent]:
+        return iter(self.agents)
+
+    def __len__(self) -> int:
+        return len(self.agents)
+
+    def __getitem__(self, index: int) -> Agent:
+        return self.agents[index]
+
+    def __str__(self) -> str:
+        return self.summary
+
+
+def lazy_discovery(source: _native.Discovery) -> Discovery:
+    found = object.__new__(Discovery)
+    object.__setattr__(found, "_source", source)
+    return found
+
+
+class Skill(ABC):
+    """The agent that was chosen for a query, and where to call it.
+
+    It describes one moment. Ask again for each call: that is how a move or a failure reaches you.
+    """
+
+    @property
+    @abstractmethod
+    def url(self) -> str: ...
+
+    @property
+    @abstractmethod
+    def endpoint(self) -> Endpoint: ...
+
+    @property
+    @abstractmethod
+    def agent(self) -> Agent: ...
+
+    @property
+    @abstractmethod
+    def query(self) -> Query: ...
+
+    @property
+    @abstractmethod
+    def tier(self) -> Tier: ...
+
+    @property
+    @abstractmethod
+    def stale(self) -> bool:
+        """Whether it was past its TTL."""
+
+    @property
+    @abstractmethod
+    def age(self) -> float:
+        """The time since its last good check."""
+
+    @property
+    @abstractmethod
+    def standing(self) -> Literal["healthy", "suspect", "unhealthy"]: ...
+
+    @property
+    @abstractmethod
+    def homographs(self) -> tuple[Problem, ...]:
+        """Warnings for its target, name and hosts, if they could pass for others."""
+
+    @property
+    @abstractmethod
+    def problem(self) -> Problem | None:
+        """Why its latest check failed, if it did."""
+
+
+@dataclass(frozen=True, slots=True)
+class Hit:
+    """An agent that matches a search. `owner` is the query that confirms it with its publisher."""
+
+    agent: Agent
+    score: float
+    reason: str
+    owner: Query | None
+
+
+@dataclass(frozen=True, slots=True)
+class Hits:
+    """The result of a search, best first. Iterating, indexing and `len` go to `hits`."""
+
+    hits: tuple[Hit, ...]
+    problems: tuple[Problem, ...]
+    waited: bool
+    stale: bool
+    age: float
+    conclusive: bool
+
+    def __iter__(self) -> Iterator[Hit]:
+        return iter(self.hits)
+
+    def __len__(self) -> int:
+        return len(self.hits)
+
+    def __getitem__(self, index: int) -> Hit:
+        return self.hits[index]
+
+
+@dataclass(frozen=True, slots=True)
+class Branch(Generic[T]):
+    """One query's result in a fan-out: a `value` or an `error`."""
+
+    index: int
+    query: Query
+    elapsed: float
+    value: T | None
+    error: LocusError | None
+
+    def result(self) -> T:
+        """Returns the value, or raises the error."""
+        if self.error is not None:
+            raise self.error
+        return cast(T, self.value)
+
+
+@dataclass(frozen=True, slots=True)
+class Pin:
+    """What a publisher has to go on showing, and the downgrade last seen in its place."""
+
+    scope: str
+    target: str
+    subject: str
+    pinned: str
+    since: float
+    """As `time.time` counts."""
+    offered: str | None
+
+
+@dataclass(frozen=True, slots=True)
+class SkillEvent:
+    """A skill changed. `agent` is its agent after the change."""
+
+    change: Literal[
+        "learned", "moved", "suspect", "recovered", "replaced", "withdrawn", "forgotten"
+    ]
+    scope: str
+    query: Query
+    agent: Agent
+    moved_from: tuple[Endpoint, ...]
+    endpoint: str | None
+    """The address that is suspect, or has recovered."""
+    outcome: Outcome | None
+    """Why it is suspect."""
+    former: Agent | None
+    """The agent that was replaced."""
+
+
+@dataclass(frozen=True, slots=True)
+class StoreTrouble:
+    """The store failed. Discovery goes on from memory and the network."""
+
+    message: str
+
+
+@dataclass(frozen=True, slots=True)
+class Missed:
+    """The reader fell behind, and missed this many events."""
+
+    count: int
+
+
+Event: TypeAlias = SkillEvent | StoreTrouble | Missed
+
+
+@dataclass(frozen=True, slots=True)
+class Stats:
+    """Counts and gauges over all of this process's scopes. Every label is there from the start."""
+
+    answers: Mapping[Tier, int]
+    stale_answers: int
+    walks: Mapping[tuple[str, str], int]
+    """By source and result."""
+    outcomes: Mapping[Outcome, int]
+    refusals: int
+    checks: int
+    rediscoveries: int
+    warm_evictions: int
+    hot_evictions: int
+    warm_targets: int
+    warm_bytes: int
+    skills: int
+    unhealthy_skills: int
+    hot_bytes: int
+    oldest_stale_age: float
+    store_trouble: str | None
+    store_errors: int
+    waiting_writes: int
+    dropped_writes: int

@@ -1,0 +1,158 @@
+"""Settings, credentials and configured agents."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import KW_ONLY, dataclass, field, replace
+from pathlib import Path
+from typing import Literal, TypeAlias, TypedDict
+
+StrPath: TypeAlias = str | os.PathLike[str]
+
+
+@dataclass(frozen=True, slots=True)
+class Secret:
+    """Where a token or a password comes from. A plain string will do in its place."""
+
+    _kind: Literal["literal", "variable", "file"]
+    _value: str = field(repr=False)
+    _identity: str | None = None
+
+    @staticmethod
+    def literal(value: str) -> Secret:
+        return Secret("literal", value)
+
+    @staticmethod
+    def variable(name: str) -> Secret:
+        """An environment variable, which each process reads once."""
+        return Secret("variable", name)
+
+    @staticmethod
+    def file(path: StrPath) -> Secret:
+        """A file that is read for each request, so it can be rotated."""
+        return Secret("file", _absolute(path))
+
+    def identified_as(self, identity: str) -> Secret:
+        """Names whose secret it is, so that its value plays no part in the view."""
+        return replace(self, _identity=identity)
+
+
+@dataclass(frozen=True, slots=True)
+class Credential:
+    """What discovery's own requests carry. Calls that you make carry only what you give them."""
+
+    _kind: str
+    _first: object = field(repr=False)
+    _second: object = field(default=None, repr=False)
+    _is_storable: bool = False
+
+    @staticmethod
+    def bearer(token: str | Secret) -> Credential:
+        return Credential("bearer", token)
+
+    @staticmethod
+    def basic(user: str, password: str | Secret) -> Credential:
+        return Credential("basic", user, password)
+
+    @staticmethod
+    def api_key(header: str, key: str | Secret) -> Credential:
+        return Credential("api_key", header, key)
+
+    @staticmethod
+    def client_certificate(chain_pem: bytes, key_pem: bytes | None = None) -> Credential:
+        """Mutual TLS. The chain may hold the key."""
+        return Credential("client_certificate", chain_pem, key_pem or chain_pem)
+
+    @staticmethod
+    def private_ca(pem: bytes) -> Credential:
+        """The only roots for its prefix, and trusted nowhere else."""
+        return Credential("private_ca", pem)
+
+    def storable(self) -> Credential:
+        """Lets what is discovered with it be stored."""
+        return replace(self, _is_storable=True)
+
+
+@dataclass(frozen=True, slots=True)
+class ConfiguredAgent:
+    """An agent that needs no discovery. `card` is a card, or the URL of one."""
+
+    id: str
+    card: str | Mapping[str, object] = field(repr=False)
+    _: KW_ONLY
+    target: str | None = None
+    endpoint: str | None = field(default=None, repr=False)
+    protocol: str | None = None
+    realm: str | None = None
+    jurisdiction: str | None = None
+    credentials: Credential | Sequence[Credential] = ()
+
+
+class ScopeSettings(TypedDict, total=False):
+    """What each tenant has to itself."""
+
+    allow: str | Sequence[str] | None
+    credentials: Mapping[str, Credential | Sequence[Credential]] | None
+    """By URL prefix."""
+    agents: Sequence[ConfiguredAgent] | None
+
+
+class Settings(ScopeSettings, total=False):
+    """Each is applied after the `LOCUS_*` variables and `config`. `None` changes nothing."""
+
+    config: StrPath | None
+    store: StrPath | Literal[False] | None
+    """A folder or a `redis://` URL. `False` is memory only."""
+    seed: StrPath | None
+    scope: str | None
+    view: str | None
+    dns: str | Sequence[str] | None
+    proxy: str | None
+    ca_file: StrPath | None
+    dnssec: bool | None
+    trust_anchor: StrPath | None
+    trust_resolver: bool | None
+    aid_policy: str | None
+    card_keys: StrPath | None
+    registries: str | Sequence[str] | None
+    allow_list: StrPath | None
+    https_port: int | None
+    send_hints: bool | None
+    walk_budget: float | None
+    """In seconds."""
+    warm_bytes: int | None
+    hot_bytes: int | None
+    store_bytes: int | None
+    scope_bytes: int | None
+    max_scopes: int | None
+
+
+_PATHS = ("config", "store", "seed", "ca_file", "trust_anchor", "card_keys", "allow_list")
+_PATH_VARIABLES = tuple(f"LOCUS_{name.upper()}" for name in _PATHS)
+
+
+def frozen(settings: Mapping[str, object]) -> dict[str, object]:
+    """A copy that means the same to a forked child, whatever its working directory."""
+
+    def copy(name: str, value: object) -> object:
+        if name in _PATHS and isinstance(value, str | os.PathLike):
+            return _absolute(value)
+        if isinstance(value, Mapping):
+            return dict(value)
+        return tuple(value) if isinstance(value, list | Iterator) else value
+
+    return {name: copy(name, value) for name, value in settings.items()}
+
+
+def variables() -> dict[str, str]:
+    return {
+        name: _absolute(value) if name in _PATH_VARIABLES else value
+        for name, value in os.environ.items()
+        if name.startswith("LOCUS_")
+    }
+
+
+def _absolute(path: StrPath) -> str:
+    text = os.fspath(path)
+    return text if not text or "://" in text else str(Path(text).absolute())

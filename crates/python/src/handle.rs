@@ -1,0 +1,186 @@
+//! One tenant's `Locus`.
+
+use std::collections::HashMap;
+use std::ffi::OsString;
+
+use agent_locus::{CancellationToken, Endpoint, FanOut, Locus, Query, Target};
+use futures_util::stream::{poll_fn, unfold};
+use pyo3::prelude::*;
+use pyo3::types::PyDict;
+use tokio::sync::mpsc;
+
+use crate::call::{Call, outcome};
+use crate::errors::{bad_query, exception};
+use crate::job::{Job, prepare};
+use crate::process::{Own, runtime};
+use crate::query::compile;
+use crate::records::{Each, Object, ToPython};
+use crate::results::NativeSkill;
+use crate::settings;
+use crate::stream::Stream;
+
+type Asked<'a, 'py> = &'a Bound<'py, PyAny>;
+type Keywords<'a, 'py> = &'a Bound<'py, PyDict>;
+
+#[pyclass(frozen, module = "agent_locus._native")]
+pub(crate) struct Handle {
+    locus: Own<Locus>,
+    /// Ends its streams, and those of its scopes.
+    closed: Own<CancellationToken>,
+}
+
+impl Handle {
+    fn of(locus: Locus, closed: CancellationToken) -> Self {
+        Self { locus: Own::new(locus), closed: Own::new(closed) }
+    }
+
+    fn owned(&self) -> PyResult<Locus> {
+        self.locus.get().cloned()
+    }
+
+    /// Runs on the runtime, so that a slow reader spends none of the deadline.
+    fn run<T>(&self, py: Python<'_>, fan_out: FanOut<T>) -> PyResult<Stream>
+    where
+        T: ToPython + Send + 'static,
+    {
+        let end = self.closed.get()?.child_token();
+        let mut fan_out = fan_out.cancel_on(end.clone());
+        // It holds at most a branch for each query.
+        let (sender, mut branches) = mpsc::unbounded_channel();
+        prepare(py)?.spawn(async move {
+            while let Some(branch) = fan_out.next().await {
+                _ = sender.send(branch);
+            }
+        });
+        Ok(Stream::new(poll_fn(move |context| branches.poll_recv(context)), end))
+    }
+}
+
+/// The last handle writes what is waiting, and other threads should not wait for that.
+impl Drop for Handle {
+    fn drop(&mut self) {
+        if let Some(locus) = self.locus.take() {
+            Python::try_attach(|py| py.detach(|| drop(locus)));
+        }
+    }
+}
+
+#[pymethods]
+impl Handle {
+    #[new]
+    fn new(variables: HashMap<String, OsString>, settings: Keywords) -> PyResult<Self> {
+        let built = settings::builder(&variables, settings)?.build();
+        let locus = built.map_err(|error| exception(settings.py(), error))?;
+        Ok(Self::of(locus, CancellationToken::new()))
+    }
+
+    fn scoped(&self, name: &str, settings: Keywords) -> PyResult<Self> {
+        let scoped = self.locus.get()?.scoped(settings::scope(name, settings)?);
+        let locus = scoped.map_err(|error| exception(settings.py(), error))?;
+        Ok(Self::of(locus, self.closed.get()?.child_token()))
+    }
+
+    fn hot(&self, query: Asked, filters: Keywords) -> PyResult<Option<NativeSkill>> {
+        Ok(self.locus.get()?.hot(&compile(query, filters)?).map(NativeSkill::from))
+    }
+
+    fn discover(&self, py: Python<'_>, query: Asked, filters: Keywords) -> PyResult<Job> {
+        let (locus, query) = (self.owned()?, compile(query, filters)?);
+        Job::eager(py, async move { locus.discover(&query).await })
+    }
+
+    fn resolve(&self, py: Python<'_>, query: Asked, filters: Keywords) -> PyResult<Job> {
+        let (locus, query) = (self.owned()?, compile(query, filters)?);
+        Job::eager(py, async move { locus.resolve(&query).await })
+    }
+
+    fn search(&self, query: Asked, filters: Keywords, limit: Option<usize>) -> PyResult<Job> {
+        let (locus, query) = (self.owned()?, compile(query, filters)?);
+        Job::spawned(filters.py(), async move {
+            match limit {
+                Some(limit) => locus.search_up_to(&query, limit).await,
+                None => locus.search(&query).await,
+            }
+        })
+    }
+
+    fn invoke(
+        &self,
+        query: Asked,
+        filters: Keywords,
+        idempotent: bool,
+        any_match: bool,
+    ) -> PyResult<Call> {
+        Ok(Call::new(self.owned()?, compile(query, filters)?, idempotent, any_match))
+    }
+
+    /// A skill from before a fork describes the parent's calls, so a report of it changes nothing.
+    fn report(&self, skill: Asked, outcome: &str) -> PyResult<()> {
+        let (locus, outcome) = (self.locus.get()?, self::outcome(outcome)?);
+        if let Ok(own) = skill.cast::<NativeSkill>() {
+            let _entered = runtime(skill.py())?.enter();
+            locus.report(&own.get().skill, outcome);
+        }
+        Ok(())
+    }
+
+    fn fan_out(
+        &self,
+        queries: Asked,
+        filters: Keywords,
+        deadline: Option<f64>,
+        resolving: bool,
+    ) -> PyResult<Stream> {
+        let each = queries.try_iter()?.map(|query| compile(&query?, filters));
+        let fan_out = self.locus.get()?.fan_out(each.collect::<PyResult<Vec<Query>>>()?);
+        let deadline = deadline.map(settings::seconds).transpose().map_err(bad_query)?;
+        let fan_out = deadline.into_iter().fold(fan_out, FanOut::deadline);
+        match resolving {
+            true => self.run(queries.py(), fan_out.resolving()),
+            false => self.run(queries.py(), fan_out),
+        }
+    }
+
+    fn checked_addrs(&self, py: Python<'_>, url: String) -> PyResult<Job> {
+        let locus = self.owned()?;
+        Job::eager(py, async move { locus.checked_addrs(&Endpoint::new(url)).await.map(Each) })
+    }
+
+    fn pins(&self, py: Python<'_>) -> PyResult<Job> {
+        let locus = self.owned()?;
+        Job::spawned(py, async move { locus.pins().list().await.map(Each) })
+    }
+
+    fn accept_pins(&self, py: Python<'_>, target: &str) -> PyResult<Job> {
+        let (locus, target) = (self.owned()?, target.parse::<Target>().map_err(bad_query)?);
+        Job::spawned(py, async move { locus.pins().accept(&target).await.map(Each) })
+    }
+
+    fn events(&self) -> PyResult<Stream> {
+        let events = unfold(self.locus.get()?.events(), |mut events| async move {
+            Some((events.next().await?, events))
+        });
+        Ok(Stream::new(events, self.closed.get()?.child_token()))
+    }
+
+    fn stats(&self, py: Python<'_>) -> Object {
+        let locus = self.locus.get()?;
+        // Without the GIL a fork could come, and only a started runtime has the child abandon our locks.
+        runtime(py)?;
+        py.detach(|| locus.stats()).to_python(py)
+    }
+
+    fn maintain(&self, py: Python<'_>) -> PyResult<Job> {
+        let locus = self.owned()?;
+        Job::spawned(py, async move { locus.maintain().await })
+    }
+
+    fn shutdown(&self, py: Python<'_>) -> PyResult<Job> {
+        let locus = self.owned()?;
+        Job::spawned(py, async move { locus.shutdown().await })
+    }
+
+    fn end_streams(&self) -> PyResult<()> {
+        self.closed.get().map(CancellationToken::cancel)
+    }
+}
