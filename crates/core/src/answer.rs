@@ -1,5 +1,6 @@
 //! What a source says about a target: a listing, and one of four results for each item in it.
 
+use std::collections::BTreeMap;
 use std::time::Duration;
 
 use smol_str::SmolStr;
@@ -136,6 +137,9 @@ pub enum Listing {
     Unread,
 }
 
+/// The keys and values of one TXT record, as published.
+pub type RecordFields = BTreeMap<SmolStr, SmolStr>;
+
 /// What one source says about one target.
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
@@ -146,6 +150,8 @@ pub struct Answer {
     pub items: Vec<Item>,
     /// Faults in the listing that did not decide the result, such as a skipped entry.
     pub notes: Vec<Problem>,
+    /// The TXT records behind the listing, if the source keeps them. They last as long as it does.
+    pub records: Vec<RecordFields>,
     /// The reply to the hint, if one was sent and a hop answered it.
     pub echo: Option<Echo>,
     /// Whether all of it, absences and problems too, has to stay out of any store.
@@ -155,7 +161,14 @@ pub struct Answer {
 impl Answer {
     /// An answer with no notes and no echo.
     pub fn new(listing: Listing, items: Vec<Item>) -> Self {
-        Self { listing, items, notes: Vec::new(), echo: None, is_private: false }
+        Self {
+            listing,
+            items,
+            notes: Vec::new(),
+            records: Vec::new(),
+            echo: None,
+            is_private: false,
+        }
     }
 
     /// These are all the target's agents, and they expire together.

@@ -24,7 +24,7 @@ mod trust;
 
 pub use agent::{Agent, AgentId, Document, Endpoint};
 pub use allowance::{Allowance, InvalidAllowance};
-pub use answer::{Answer, Finding, Freshness, Item, Listing};
+pub use answer::{Answer, Finding, Freshness, Item, Listing, RecordFields};
 pub use async_trait::async_trait;
 pub use digest::Digest;
 pub use hint::{Echo, Hint, IntentClass, Metering, MinTrust, Selectors};

@@ -200,6 +200,11 @@ impl Tenant {
                 .iter()
                 .filter(|reading| self.sends_hint_to(reading.slot.source))
                 .find_map(|reading| reading.entry.echo.clone()),
+            records: readings
+                .iter()
+                .filter(|reading| !matches.is_empty() || has_fresh_listing(reading, now))
+                .flat_map(|reading| reading.entry.records.iter().cloned())
+                .collect(),
             conclusive: selection.first_failure.is_none() && !selection.withholds,
             problems: selection.problems,
             removed: selection.removed,
@@ -211,4 +216,10 @@ impl Tenant {
 fn has_listing(reading: &Reading, now: Timestamp) -> bool {
     let listing = reading.entry.listing.usable(&reading.need, now);
     listing.is_some_and(|(is_present, stamp)| *is_present && !reading.need.finds_stale(stamp, now))
+}
+
+/// Whether the source's word, even that it has nothing, is within its TTL.
+fn has_fresh_listing(reading: &Reading, now: Timestamp) -> bool {
+    let listing = reading.entry.listing.usable(&reading.need, now);
+    listing.is_some_and(|(_, stamp)| !reading.need.finds_stale(stamp, now))
 }

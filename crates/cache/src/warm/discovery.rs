@@ -4,7 +4,7 @@ use std::fmt;
 use std::sync::Arc;
 use std::time::Duration;
 
-use agent_locus_core::{Agent, Echo, Filter, Problem, SourceId, Target};
+use agent_locus_core::{Agent, Echo, Filter, Problem, RecordFields, SourceId, Target};
 use serde::{Deserialize, Serialize};
 
 /// Where an answer came from.
@@ -54,6 +54,9 @@ pub struct Discovery {
     pub tried: Vec<Tried>,
     /// A DNS hop's reply to the hint, if hints are sent and one answered.
     pub echo: Option<Echo>,
+    /// The `_mcp` TXT records that say `v=mcp1`, as published. No filter applies to them, and
+    /// their URLs have not passed the address policy.
+    pub records: Vec<RecordFields>,
     /// False if a failure or a refusal may be hiding a match. No agents means "none" only when this is true.
     pub conclusive: bool,
 }
@@ -61,8 +64,20 @@ pub struct Discovery {
 impl Discovery {
     /// A conclusive discovery of nothing.
     pub fn empty(target: Target, tier: Tier) -> Self {
-        let (agents, stale, age, problems, removed, tried, echo) = Default::default();
-        Self { target, tier, agents, stale, age, problems, removed, tried, echo, conclusive: true }
+        let (agents, stale, age, problems, removed, tried, echo, records) = Default::default();
+        Self {
+            target,
+            tier,
+            agents,
+            stale,
+            age,
+            problems,
+            removed,
+            tried,
+            echo,
+            records,
+            conclusive: true,
+        }
     }
 }
 

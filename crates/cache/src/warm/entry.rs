@@ -5,7 +5,8 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use agent_locus_core::{
-    Agent, Answer, Document, Echo, Finding, Freshness, Listing, Request, Target, Timestamp,
+    Agent, Answer, Document, Echo, Finding, Freshness, Listing, RecordFields, Request, Target,
+    Timestamp,
 };
 use serde::{Deserialize, Serialize};
 use smol_str::SmolStr;
@@ -38,6 +39,9 @@ pub(crate) struct Entry {
     pub(super) items: Vec<Arc<KnownItem>>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(crate) echo: Option<Echo>,
+    /// Those of the last listing that was read.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub(super) records: Vec<RecordFields>,
 }
 
 impl Entry {
@@ -121,6 +125,9 @@ impl Entry {
         }
 
         let stamp = |ttl| Stamp::new(attempt.walk, attempt.at, Freshness::ttl(ttl));
+        let is_relisted = matches!(answer.listing, Listing::Complete(_) | Listing::Absent(_))
+            && !listing.attempt.overtook(&attempt, now);
+        let records = if is_relisted { answer.records } else { self.records.clone() };
         match answer.listing {
             _ if listing.attempt.overtook(&attempt, now) => {}
             Listing::Complete(ttl) => {
@@ -146,7 +153,8 @@ impl Entry {
         }
         let (target, is_private) =
             (Some(request.target.clone()), self.is_private || answer.is_private);
-        Self { target, is_private, listing, items: bounded(items, attempt.walk), echo: answer.echo }
+        let items = bounded(items, attempt.walk);
+        Self { target, is_private, listing, items, echo: answer.echo, records }
     }
 
     /// The later of each part of this entry and one that another process stored.
@@ -260,7 +268,9 @@ impl Entry {
                 + item.state.problem_bytes()
                 + agents.map(|agent| agent_bytes(agent)).sum::<usize>()
         });
+        let fields = self.records.iter().flatten();
         size_of::<Self>()
+            + fields.map(|(key, value)| 128 + key.len() + value.len()).sum::<usize>()
             + self.listing.problem_bytes()
             + items.sum::<usize>()
             + bodies

@@ -35,6 +35,7 @@ impl Layer for Governed {
             *ttl = FRESH_FOR.min(*ttl);
         }
         answer.items.iter_mut().for_each(|item| confine(item, entries));
+        confine_records(&mut answer);
         answer
     }
 
@@ -60,6 +61,19 @@ fn confine(Item { finding, notes, .. }: &mut Item, entries: &[Entry]) {
     // Stale service would outlast a revocation, or a list that can no longer be read.
     *freshness = freshness.and(Freshness::ttl(FRESH_FOR).never_stale());
     agents.retain_mut(|agent| admit(agent, entries).map_err(|note| notes.push(note)).is_ok());
+}
+
+/// A record would otherwise show the address of a server that is not approved.
+fn confine_records(Answer { items, records, .. }: &mut Answer) {
+    let served = items.iter_mut().filter_map(|item| item.finding.served_mut());
+    let approved: Vec<&Agent> = served.flat_map(|(agents, _)| agents.iter()).collect();
+    let leads_to = |url: &str, agent: &Agent| {
+        agent.endpoints.iter().any(|endpoint| endpoint.is_at(url))
+            || agent.document.as_ref().is_some_and(|card| card.url == url)
+    };
+    records.retain(|fields| {
+        fields.values().any(|value| approved.iter().any(|agent| leads_to(value, agent)))
+    });
 }
 
 fn admit(agent: &mut Agent, entries: &[Entry]) -> Result<(), Problem> {

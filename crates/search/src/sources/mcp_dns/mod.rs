@@ -63,6 +63,7 @@ async fn read(walk: &Walk<'_>, domain: &Domain) -> Answer {
     let mut answer =
         Answer::new(listing, direct.into_iter().chain(join_all(cards).await).collect());
     answer.items.iter_mut().for_each(|item| lease.vouch_for(&mut item.finding));
+    answer.records = records::fields(&texts);
     answer.notes = servers.problems.into_iter().map(|problem| problem.about(&name)).collect();
     answer
 }

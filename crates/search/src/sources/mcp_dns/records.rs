@@ -2,7 +2,9 @@
 
 use std::collections::{HashMap, HashSet};
 
-use agent_locus_core::{Agent, Endpoint, Problem, ProblemKind, Protocol, without_secrets};
+use agent_locus_core::{
+    Agent, Endpoint, Problem, ProblemKind, Protocol, RecordFields, without_secrets,
+};
 use smol_str::{SmolStr, format_smolstr};
 use url::{Position, Url};
 
@@ -30,6 +32,19 @@ pub(crate) fn read(texts: &[Vec<u8>], domain: Option<&str>) -> Inspection {
     let mut seen = HashSet::new();
     servers.retain(|(_, url)| seen.insert(url.clone()));
     Inspection::new(told_apart(servers), problems)
+}
+
+/// The fields of the records that [`read`] reads. Of a key that is repeated, the first value counts.
+pub(super) fn fields(texts: &[Vec<u8>]) -> Vec<RecordFields> {
+    let fields = |text: &Vec<u8>| {
+        let text = String::from_utf8_lossy(text);
+        let Record(pairs) = Some(Record::split(&text)).filter(Record::is_mcp)?;
+        Some(pairs.into_iter().rev().map(|(key, value)| (key.into(), value.into())).collect())
+    };
+    let mut records: Vec<_> = texts.iter().filter_map(fields).take(MAX_RECORDS).collect();
+    // Resolvers shuffle them.
+    records.sort();
+    records
 }
 
 /// The URL of a server's record, if that is a card's address and so no place to call.
