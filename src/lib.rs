@@ -43,7 +43,12 @@ mod fan_out;
 pub mod fuzzing;
 pub mod http;
 mod invoke;
+#[doc(hidden)]
+pub mod json;
 mod locus;
+#[cfg(feature = "probe")]
+#[doc(hidden)]
+pub mod mcp;
 mod pace;
 mod pins;
 mod scope;
@@ -58,8 +63,8 @@ pub use agent_locus_cache::{
 pub use agent_locus_core::{
     Agent, AgentId, Allowance, Binding, Clock, Delivery, Digest, Document, Domain, Endpoint,
     Failure, Filter, InvalidAllowance, InvalidTarget, ManualClock, MinTrust, Outcome, Problem,
-    ProblemKind, Protocol, Query, SignatureStatus, SourceId, SystemClock, Target, TargetUrl,
-    Timestamp, Trust, printable,
+    ProblemKind, Protocol, Query, RecordFields, SignatureStatus, SourceId, SystemClock, Target,
+    TargetUrl, Timestamp, Trust, printable,
 };
 #[cfg(feature = "search")]
 pub use agent_locus_registry::{Hit, Hits, InvalidRegistry, ListLocation, Registry};
@@ -93,7 +98,7 @@ pub mod source {
 pub mod store {
     #[cfg(feature = "redis")]
     pub use agent_locus_cache::RedisStore;
-    pub use agent_locus_cache::SledStore;
+    pub use agent_locus_cache::{ForkPause, SledStore};
     pub use agent_locus_core::async_trait;
     pub use agent_locus_core::store::{
         Batch, Bytes, Changes, Fleet, Generation, Journal, Key, Kind, PinStore, PinSwap, Region,

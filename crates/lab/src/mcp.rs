@@ -21,6 +21,7 @@ const MODERN_VERSION: &str = "2026-07-28";
 const LEGACY_VERSION: &str = "2025-11-25";
 const SESSION: &str = "lab-session";
 const METHOD_NOT_FOUND: i32 = -32601;
+const INVALID_PARAMS: i32 = -32602;
 const HEADER_MISMATCH: i32 = -32020;
 
 /// How a server is spoken to.
@@ -32,12 +33,17 @@ pub enum Era {
     Legacy,
 }
 
-/// A server over streamable HTTP. It lists its tools, prompts and resources, and runs none.
+/// A server over streamable HTTP.
+///
+/// Its tools and prompts answer with their arguments, and its resources with their URI. Three tools
+/// differ, if it has them: `fail` reports an error, `hang` never answers, and `route` needs its
+/// argument `region` in a header too.
 #[derive(Clone, Debug)]
 #[must_use]
 pub struct McpServer {
     name: String,
     era: Era,
+    instructions: Option<String>,
     tools: Vec<Value>,
     prompts: Vec<Value>,
     resources: Vec<Value>,
@@ -54,6 +60,7 @@ impl McpServer {
         Self {
             name: name.into(),
             era,
+            instructions: None,
             tools: Vec::new(),
             prompts: Vec::new(),
             resources: Vec::new(),
@@ -65,9 +72,21 @@ impl McpServer {
         }
     }
 
+    /// Tells clients how to use it.
+    pub fn instructions(self, text: &str) -> Self {
+        Self { instructions: Some(text.into()), ..self }
+    }
+
     /// Offers tools by these names.
     pub fn tools(self, names: impl IntoIterator<Item: AsRef<str>>) -> Self {
-        let tool = |name: &str| json!({"name": name, "inputSchema": {"type": "object"}});
+        let tool = |name: &str| {
+            let mut schema = json!({"type": "object"});
+            if name == "route" {
+                schema["properties"] =
+                    json!({"region": {"type": "string", "x-mcp-header": "Region"}});
+            }
+            json!({"name": name, "inputSchema": schema})
+        };
         Self { tools: each(names, tool), ..self }
     }
 
@@ -131,7 +150,8 @@ impl McpServer {
         }
         let info = json!({"name": self.name, "version": "1.0.0"});
         let capabilities = json!({"tools": {}, "prompts": {}, "resources": {}});
-        let result = match (self.era, method) {
+        let params = &message["params"];
+        let mut result = match (self.era, method) {
             (Era::Modern, _) if request.header("mcp-method") != Some(method) => {
                 return error(id, HEADER_MISMATCH, "Mcp-Method does not match").status(400);
             }
@@ -151,9 +171,37 @@ impl McpServer {
             (_, "tools/list") => self.page("tools", &self.tools, &message),
             (_, "prompts/list") => self.page("prompts", &self.prompts, &message),
             (_, "resources/list") => self.page("resources", &self.resources, &message),
+            (_, "tools/call") if has(&self.tools, "name", params) => {
+                return self.call(id, params, request);
+            }
+            (_, "prompts/get") if has(&self.prompts, "name", params) => {
+                json!({"messages": [{"role": "user", "content": echo(params)}]})
+            }
+            (_, "resources/read") if has(&self.resources, "uri", params) => {
+                let uri = &params["uri"];
+                json!({"contents": [{"uri": uri, "text": uri}, {"uri": uri, "blob": "AAEC"}]})
+            }
+            (_, "tools/call" | "prompts/get" | "resources/read") => {
+                return error(id, INVALID_PARAMS, "no such name");
+            }
             _ => return error(id, METHOD_NOT_FOUND, "no such method"),
         };
+        if let (Some(text), "initialize" | "server/discover") = (&self.instructions, method) {
+            result["instructions"] = json!(text);
+        }
         self.reply(id, result)
+    }
+
+    fn call(&self, id: &Value, params: &Value, request: &HttpRequest) -> Response {
+        let is_routed =
+            request.header("mcp-param-region") == params["arguments"]["region"].as_str();
+        match params["name"].as_str().unwrap_or_default() {
+            "hang" => Response::ok("text/event-stream", ": working\n\n").stalled(),
+            "route" if self.era == Era::Modern && !is_routed => {
+                error(id, HEADER_MISMATCH, "Mcp-Param-Region does not match").status(400)
+            }
+            name => self.reply(id, json!({"content": [echo(params)], "isError": name == "fail"})),
+        }
     }
 
     fn page(&self, key: &str, all: &[Value], message: &Value) -> Value {
@@ -188,6 +236,14 @@ impl McpServer {
 
 fn each(names: impl IntoIterator<Item: AsRef<str>>, make: impl Fn(&str) -> Value) -> Vec<Value> {
     names.into_iter().map(|name| make(name.as_ref())).collect()
+}
+
+fn has(offered: &[Value], key: &str, params: &Value) -> bool {
+    offered.iter().any(|item| item[key] == params[key])
+}
+
+fn echo(params: &Value) -> Value {
+    json!({"type": "text", "text": params["arguments"].to_string()})
 }
 
 fn error(id: &Value, code: i32, message: &str) -> Response {

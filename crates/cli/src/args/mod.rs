@@ -102,7 +102,21 @@ pub(crate) enum Command {
   locus pins list
   locus pins accept example.com")]
     Pins(Pins),
-
+    /// Serve MCP on standard input and output, with tools that find and call agents
+    #[command(after_help = "Example, in an MCP client's settings:
+  {\"mcpServers\": {\"locus\": {\"command\": \"locus\", \"args\": [\"mcp\"]}}}")]
+    Mcp,
+    /// Print the entries that add an MCP server to Claude Desktop, VS Code, Cursor and Windsurf
+    #[command(after_help = "Examples:
+  locus install example.com
+  locus install https://mcp.example.com/mcp --name example --json")]
+    Install {
+        /// A domain to look up, or the server's own URL
+        target: String,
+        /// What to call the entry, in place of a name made from the domain
+        #[arg(long)]
+        name: Option<String>,
+    },
     /// Show what a document or TXT record declares, offline
     #[command(after_help = "Examples:
   locus inspect agent-card.json

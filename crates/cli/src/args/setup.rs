@@ -143,6 +143,12 @@ impl Setup {
         self.scope.is_some() || !locus.scope().name().is_empty()
     }
 
+    /// Whether the flag or its variable names a DNS server.
+    pub(crate) fn names_dns(&self) -> bool {
+        !self.repeatable.dns.is_empty()
+            || self.variable("LOCUS_DNS").is_some_and(|it| !it.is_empty())
+    }
+
     /// The named tenant's skills, or else everyone's.
     pub(crate) fn skills<'a>(&self, locus: &'a Locus) -> Skills<'a> {
         if self.names_scope(locus) { locus.skills() } else { locus.skills().of_all_scopes() }

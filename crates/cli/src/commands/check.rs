@@ -8,7 +8,7 @@ use anyhow::Result;
 use super::lookup::allowing_origin;
 use crate::args::Setup;
 use crate::output::log::{self, Detail};
-use crate::output::{Answer, Format};
+use crate::output::{Answer, Format, Present as _};
 use crate::status::Status;
 
 pub(super) fn run(target: &str, setup: &Setup, format: Format) -> Result<Status> {

@@ -10,7 +10,7 @@ use url::Url;
 
 use crate::args::Setup;
 use crate::input;
-use crate::output::{Answer, Format};
+use crate::output::{Answer, Format, Present as _};
 use crate::status::Status;
 
 const LIMIT_MIB: u64 = 16;

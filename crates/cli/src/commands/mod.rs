@@ -5,7 +5,9 @@ mod dcv;
 mod demo;
 mod hint;
 mod inspect;
+mod install;
 mod lookup;
+mod mcp;
 mod pins;
 mod report;
 mod search;
@@ -40,6 +42,8 @@ pub(crate) fn run(Cli { command, json, setup }: Cli) -> Result<Status> {
         Command::Pins(command) => {
             on_store(&setup, async |locus| pins::run(command, locus, &setup, format).await)
         }
+        Command::Mcp => mcp::run(&setup),
+        Command::Install { target, name } => install::run(&target, name.as_deref(), &setup, format),
         Command::Inspect { file, base } => inspect::run(&file, base.as_ref(), &setup, format),
         Command::Dcv(command) => dcv::run(command, &setup, format),
         Command::Hint(command) => hint::run(command, format),
@@ -66,6 +70,9 @@ fn require_store(locus: &Locus) -> Result<()> {
 
 /// Walks run on workers, so a slow reader of this thread's output cannot make them time out.
 fn block_on(command: impl Future<Output = Result<Status>>) -> Result<Status> {
-    let mut runtime = tokio::runtime::Builder::new_multi_thread();
-    runtime.worker_threads(WORKER_THREADS).enable_all().build()?.block_on(command)
+    runtime()?.block_on(command)
+}
+
+fn runtime() -> std::io::Result<tokio::runtime::Runtime> {
+    tokio::runtime::Builder::new_multi_thread().worker_threads(WORKER_THREADS).enable_all().build()
 }

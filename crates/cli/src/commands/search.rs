@@ -7,7 +7,7 @@ use anyhow::Result;
 use super::lookup::shut_down;
 use crate::args::{Search, Setup};
 use crate::output::log::{self, Detail};
-use crate::output::{Answer, Format};
+use crate::output::{Answer, Format, Present as _};
 use crate::status::Status;
 
 pub(super) fn run(args: &Search, setup: &Setup, format: Format) -> Result<Status> {

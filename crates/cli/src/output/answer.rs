@@ -1,242 +1,29 @@
-//! All that is said about one target, in the shape that `--json` prints.
+//! How an answer is printed, and how it ends a command.
 
-use std::fmt::Display;
 use std::io;
-use std::sync::Arc;
-use std::time::Duration;
 
-use agent_locus::hint::Echo;
-use agent_locus::{
-    Agent, Checkup, Discovery, Endpoint, Error, Hit, Hits, Inspection, Problem, ProblemKind,
-    Removed, Skill, Standing, Tier, Tried,
-};
-use serde::{Serialize, Serializer};
+pub(crate) use agent_locus::json::{Answer, Basis, Listed, Raw};
 
-use super::{Format, json, prose, words};
+use super::{Format, json, prose};
 use crate::status::Status;
 
-#[derive(Serialize)]
-pub(crate) struct Answer {
-    pub(super) target: String,
-    pub(super) tier: Tier,
-    pub(super) stale: bool,
-    pub(super) age_s: u64,
-    #[serde(rename = "elapsed_ms", serialize_with = "milliseconds")]
-    pub(crate) elapsed: Duration,
-    #[serde(flatten)]
-    pub(super) offer: Option<Offer>,
-    pub(super) agents: Vec<Listed>,
-    pub(crate) problems: Vec<Problem>,
-    pub(super) conclusive: bool,
-    pub(super) removed: Vec<Removed>,
-    pub(super) tried: Vec<Tried>,
-    #[serde(skip_serializing_if = "Option::is_none", serialize_with = "with_selector_names")]
-    pub(super) echo: Option<Echo>,
-    #[serde(skip_serializing_if = "Vec::is_empty")]
-    pub(super) disagreements: Vec<String>,
-    #[serde(skip)]
-    pub(super) basis: Basis,
+pub(crate) trait Present {
+    fn status(&self) -> Status;
+    fn print(&self, format: Format) -> io::Result<()>;
 }
 
-/// What an answer rests on.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Basis {
-    Lookup,
-    Search,
-    Checkup,
-    Document,
-    /// The target could not even be asked about.
-    Nothing,
-}
-
-/// Where `resolve` says to call.
-#[derive(Serialize)]
-pub(super) struct Offer {
-    pub(super) endpoint: Endpoint,
-    pub(super) standing: Standing,
-    healthy: bool,
-}
-
-#[derive(Serialize)]
-pub(super) struct Listed {
-    #[serde(flatten)]
-    pub(super) agent: Arc<Agent>,
-    #[serde(flatten)]
-    pub(super) raw: Option<Raw>,
-    #[serde(flatten)]
-    pub(super) lead: Option<Lead>,
-}
-
-/// Why a search lists an agent, and whom to ask about it.
-#[derive(Serialize)]
-pub(super) struct Lead {
-    score: f32,
-    pub(super) reason: String,
-    pub(super) owner: Option<String>,
-}
-
-/// A document, in a form from which its exact bytes can be had again.
-#[derive(Serialize)]
-pub(super) enum Raw {
-    #[serde(rename = "raw")]
-    Text(String),
-    #[serde(rename = "raw_hex")]
-    Hex(String),
-}
-
-impl Answer {
-    fn empty(target: impl Display, basis: Basis) -> Self {
-        Self {
-            target: target.to_string(),
-            tier: Tier::Cold,
-            stale: false,
-            age_s: 0,
-            elapsed: Duration::ZERO,
-            offer: None,
-            agents: Vec::new(),
-            problems: Vec::new(),
-            conclusive: basis != Basis::Nothing,
-            removed: Vec::new(),
-            tried: Vec::new(),
-            echo: None,
-            disagreements: Vec::new(),
-            basis,
-        }
-    }
-
-    /// For a target that could not be asked about.
-    pub(crate) fn rejected(target: impl Display, kind: ProblemKind, why: impl Display) -> Self {
-        let problems = vec![Problem::new(kind, why.to_string())];
-        Self { problems, ..Self::empty(target, Basis::Nothing) }
-    }
-
-    pub(crate) fn failed(target: impl Display, error: Error) -> Self {
-        match error {
-            Error::NoMatch(found) | Error::Inconclusive(found) => Self::discovered(*found),
-            Error::TooManyScopes(_) => Self::rejected(target, ProblemKind::TooLarge, error),
-            _ => Self::rejected(target, ProblemKind::Malformed, error),
-        }
-    }
-
-    pub(crate) fn discovered(found: Discovery) -> Self {
-        Self {
-            tier: found.tier,
-            stale: found.stale,
-            age_s: found.age.as_secs(),
-            agents: found.agents.into_iter().map(Listed::new).collect(),
-            problems: found.problems,
-            conclusive: found.conclusive,
-            removed: found.removed,
-            tried: found.tried,
-            echo: found.echo,
-            ..Self::empty(found.target, Basis::Lookup)
-        }
-    }
-
-    pub(crate) fn resolved(skill: &Skill) -> Self {
-        let (choice, endpoint, standing) = (skill.choice(), skill.endpoint(), skill.standing());
-        let mut agent = skill.agent().clone();
-        agent.endpoints.sort_by_key(|other| other != endpoint);
-        let latest = skill.problem().filter(|problem| !choice.problems.contains(problem));
-        let mut homographs = skill.homographs();
-        homographs
-            .retain(|warning| choice.problems.iter().all(|known| known.message != warning.message));
-        let healthy = standing == Standing::Healthy;
-        Self {
-            tier: skill.tier(),
-            stale: skill.is_stale(),
-            age_s: skill.age().as_secs(),
-            offer: Some(Offer { endpoint: endpoint.clone(), standing, healthy }),
-            agents: vec![Listed::new(agent)],
-            problems: homographs.iter().chain(&choice.problems).chain(latest).cloned().collect(),
-            removed: choice.removed.to_vec(),
-            echo: choice.echo.as_deref().cloned(),
-            ..Self::empty(skill.query().target(), Basis::Lookup)
-        }
-    }
-
-    pub(crate) fn searched(target: impl Display, found: Hits) -> Self {
-        let listed = |Hit { agent, score, reason, owner, .. }| {
-            let owner = owner.map(|query| query.target().to_string());
-            Listed { lead: Some(Lead { score, reason, owner }), ..Listed::new(agent) }
-        };
-        Self {
-            tier: if found.waited { Tier::Cold } else { Tier::Warm },
-            stale: found.stale,
-            age_s: found.age.as_secs(),
-            agents: found.hits.into_iter().map(listed).collect(),
-            problems: found.problems,
-            conclusive: found.conclusive,
-            ..Self::empty(target, Basis::Search)
-        }
-    }
-
-    pub(crate) fn checked(found: Checkup) -> Self {
-        Self {
-            agents: found.agents.into_iter().map(Listed::new).collect(),
-            problems: found.problems,
-            disagreements: found.disagreements.iter().map(ToString::to_string).collect(),
-            ..Self::empty(found.target, Basis::Checkup)
-        }
-    }
-
-    pub(crate) fn inspected(file: impl Display, found: Inspection) -> Self {
-        Self {
-            conclusive: found.problems.is_empty() || !found.agents.is_empty(),
-            agents: found.agents.into_iter().map(Listed::new).collect(),
-            problems: found.problems,
-            ..Self::empty(file, Basis::Document)
-        }
-    }
-
-    /// Gives each agent the bytes of its document, which `holders` are searched for.
-    pub(crate) fn add_documents(&mut self, holders: &[Arc<Agent>]) {
-        for Listed { agent, raw, .. } in &mut self.agents {
-            let Some(wanted) = &agent.document else { continue };
-            let held = holders.iter().filter_map(|holder| holder.document.as_ref());
-            let mut copies = [wanted].into_iter().chain(held);
-            let body =
-                copies.find_map(|it| it.body.as_ref().filter(|_| it.sha256 == wanted.sha256));
-            *raw = body.map(|bytes| match str::from_utf8(bytes) {
-                Ok(text) => Raw::Text(text.into()),
-                Err(_) => Raw::Hex(hex::encode(bytes)),
-            });
-            if raw.is_none() {
-                let why = "its document has changed, or could not be fetched again";
-                self.problems.push(Problem::new(ProblemKind::Missing, why).about(&agent.name));
-            }
-        }
-    }
-
-    pub(crate) fn status(&self) -> Status {
+impl Present for Answer {
+    fn status(&self) -> Status {
         match self.agents.is_empty() && !self.conclusive {
             true => Status::Failure,
             false => Status::matched(!self.agents.is_empty()),
         }
     }
 
-    pub(crate) fn print(&self, format: Format) -> io::Result<()> {
+    fn print(&self, format: Format) -> io::Result<()> {
         match format {
             Format::Text => prose::print(self),
             Format::Json => json::print(self),
         }
     }
-}
-
-impl Listed {
-    fn new(agent: impl Into<Arc<Agent>>) -> Self {
-        Self { agent: agent.into(), raw: None, lead: None }
-    }
-}
-
-fn milliseconds<S: Serializer>(elapsed: &Duration, serializer: S) -> Result<S::Ok, S::Error> {
-    serializer.serialize_f64(elapsed.as_micros() as f64 / 1000.0)
-}
-
-fn with_selector_names<S: Serializer>(echo: &Option<Echo>, to: S) -> Result<S::Ok, S::Error> {
-    let named = |echo: &Echo| {
-        let names = words::selector_names(echo);
-        serde_json::json!({ "applied_selectors": echo.applied_selectors, "selectors": names })
-    };
-    echo.as_ref().map(named).serialize(to)
 }

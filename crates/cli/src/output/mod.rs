@@ -11,7 +11,7 @@ pub(crate) mod words;
 
 use std::io;
 
-pub(crate) use answer::Answer;
+pub(crate) use answer::{Answer, Present};
 use serde::Serialize;
 pub(crate) use table::Table;
 

@@ -3,7 +3,8 @@
 use std::fmt::Display;
 use std::time::Duration;
 
-use agent_locus::hint::{Echo, Selector};
+use agent_locus::hint::Echo;
+pub(crate) use agent_locus::json::selector_names;
 use agent_locus::{Choice, Trust};
 
 const ITEMS_SHOWN: usize = 4;
@@ -38,13 +39,6 @@ pub(crate) fn few(items: &[impl Display]) -> String {
         0 => shown.join(", "),
         more => format!("{} and {more} more", shown.join(", ")),
     }
-}
-
-pub(crate) fn selector_names(echo: &Echo) -> Vec<String> {
-    let name = |&code: &u8| {
-        Selector::from_code(code).map_or_else(|| format!("{code:#04x}"), |known| known.to_string())
-    };
-    echo.applied_selectors.iter().map(name).collect()
 }
 
 pub(crate) fn applied(echo: &Echo) -> String {

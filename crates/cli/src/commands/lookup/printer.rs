@@ -5,7 +5,7 @@ use std::io;
 
 use indicatif::ProgressBar;
 
-use crate::output::{Answer, Format, terminal, words};
+use crate::output::{Answer, Format, Present as _, terminal, words};
 use crate::status::Status;
 
 const LONG_BATCH: usize = 10;

@@ -1,27 +1,20 @@
-//! Asking an MCP server what it offers, in whichever era of the protocol it speaks.
+//! Asking an MCP server what it offers.
 
 use std::time::Duration;
 
 use agent_locus_core::{Freshness, Problem};
-use futures_util::future::{OptionFuture, join3};
-use rmcp::model::{CacheScope, ClientCapabilities, ClientConfig, Implementation, ProtocolVersion};
-use rmcp::service::{ClientCacheConfig, ClientLifecycleMode};
-use rmcp::service::{ClientServiceExt, MergedList, Peer, RoleClient, ServiceError};
-use rmcp::transport::streamable_http_client::StreamableHttpClientTransport;
-use rmcp::transport::streamable_http_client::StreamableHttpClientTransportConfig;
+use rmcp::model::CacheScope;
 use smol_str::SmolStr;
 use url::Url;
 
 use super::rebuff::{Rebuff, not_mcp};
+use super::session::{MODERN, McpList, McpSession};
 use crate::sources::address::suggests_mcp;
 use crate::sources::distinct;
 use crate::sources::mcp_card::card::tag;
 use crate::walk::Walk;
 
-const MAX_PAGES: usize = 32;
-const MAX_MESSAGE_BYTES: usize = 2 << 20;
 const MAX_TTL: Duration = Duration::from_secs(24 * 3600);
-const MODERN: ProtocolVersion = ProtocolVersion::V_2026_07_28;
 
 /// What a server said of itself.
 #[derive(Default)]
@@ -45,15 +38,12 @@ impl Offer {
     }
 
     /// The items of a list, if the server has that list.
-    fn take<T>(
-        &mut self,
-        list: Option<Result<MergedList<T>, ServiceError>>,
-    ) -> Result<Vec<T>, Problem> {
+    fn take<T>(&mut self, list: McpList<T>) -> Result<Vec<T>, Problem> {
         let list = match list {
             None => return Ok(Vec::new()),
             Some(Ok(list)) => list,
             Some(Err(error)) => {
-                self.wants_auth = Some(Rebuff::of_list(&error).into_auth(true)?);
+                self.wants_auth = Some(Rebuff::of_request(&error).into_auth(true)?);
                 return Ok(Vec::new());
             }
         };
@@ -70,45 +60,18 @@ impl Offer {
 pub(super) async fn shake_hands(walk: &Walk<'_>, url: &Url) -> Result<Offer, Problem> {
     // A domain's endpoints are those that a record or a card lists as MCP.
     let is_listed = walk.request.target.domain().is_some();
-    let client = walk.client_for(url).await?;
-    let mut config = StreamableHttpClientTransportConfig::with_uri(url.as_str());
-    config.max_json_response_size = MAX_MESSAGE_BYTES;
-    config.max_sse_event_size = MAX_MESSAGE_BYTES;
-    let transport = StreamableHttpClientTransport::with_client(client, config);
-    let we = Implementation::new("agent-locus", env!("CARGO_PKG_VERSION"));
-    let either_era = ClientLifecycleMode::Auto {
-        preferred_versions: vec![MODERN],
-        legacy_version: Some(ProtocolVersion::V_2025_11_25),
-    };
-    let starting = ClientConfig::new(ClientCapabilities::default(), we)
-        .serve_with_lifecycle(transport, either_era);
-    match Box::pin(starting).await {
-        // Dropping the session ends it in the background.
-        Ok(session) => Box::pin(read_offer(session.peer())).await,
-        Err(error) => {
-            let wants_auth =
-                Some(Rebuff::at_start(&error).into_auth(is_listed || suggests_mcp(url))?);
+    match McpSession::over(walk.client_for(url).await?, url).await {
+        Ok(session) => read_offer(&session).await,
+        Err(rebuff) => {
+            let wants_auth = Some(rebuff.into_auth(is_listed || suggests_mcp(url))?);
             Ok(Offer { wants_auth, ..Offer::default() })
         }
     }
 }
 
-async fn read_offer(server: &Peer<RoleClient>) -> Result<Offer, Problem> {
-    server.set_response_cache_config(ClientCacheConfig::disabled()).await;
-    let info = server.peer_info().ok_or_else(not_mcp)?;
-    let has = &info.capabilities;
-    let (tools, prompts, resources) = join3(
-        OptionFuture::from(
-            has.tools.as_ref().map(|_| server.list_all_tools_with_max_pages(MAX_PAGES)),
-        ),
-        OptionFuture::from(
-            has.prompts.as_ref().map(|_| server.list_all_prompts_with_max_pages(MAX_PAGES)),
-        ),
-        OptionFuture::from(
-            has.resources.as_ref().map(|_| server.list_all_resources_with_max_pages(MAX_PAGES)),
-        ),
-    )
-    .await;
+async fn read_offer(session: &McpSession) -> Result<Offer, Problem> {
+    let info = session.server().peer_info().ok_or_else(not_mcp)?;
+    let (tools, prompts, resources) = session.lists().await;
 
     let mut offer = Offer {
         name: info.server_info.as_ref().map(|it| it.name.as_str().into()),

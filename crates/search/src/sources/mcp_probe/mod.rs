@@ -3,6 +3,7 @@
 mod handshake;
 mod known;
 mod rebuff;
+pub(crate) mod session;
 
 use std::sync::Arc;
 

@@ -1,6 +1,6 @@
 //! What rmcp's errors say about a server.
 
-use agent_locus_core::{Problem, ProblemKind};
+use agent_locus_core::{Outcome, Problem, ProblemKind};
 use http::StatusCode;
 use rmcp::service::{ClientInitializeError, ServiceError};
 use rmcp::transport::DynamicTransportError;
@@ -21,6 +21,10 @@ pub(super) enum Rebuff {
     Locked(String),
     /// A 403, which many sites give to any POST.
     Barred,
+    /// Any other error status.
+    Status(StatusCode),
+    /// A connection was made, and then broke.
+    Dropped(Problem),
     Failed(Problem),
 }
 
@@ -38,9 +42,13 @@ impl Rebuff {
         }
     }
 
-    pub(super) fn of_list(error: &ServiceError) -> Self {
+    pub(super) fn of_request(error: &ServiceError) -> Self {
         let kind = match error {
             ServiceError::TransportSend(transport) => return Self::of(transport),
+            ServiceError::TransportClosed => {
+                let why = "the connection closed before the reply";
+                return Self::Dropped(Problem::new(ProblemKind::Unreachable, why));
+            }
             ServiceError::ListPaginationExceeded { .. } => ProblemKind::TooLarge,
             _ => ProblemKind::Malformed,
         };
@@ -61,7 +69,8 @@ impl Rebuff {
             StreamableHttpError::Client(error) => match error.status() {
                 Some(status) => Self::of_status(status),
                 None if error.is_decode() => Self::Failed(not_mcp()),
-                None => Self::Failed(explain("the request failed", error)),
+                None if error.is_connect() => Self::Failed(explain("the request failed", error)),
+                None => Self::Dropped(explain("the request failed", error)),
             },
             StreamableHttpError::UnexpectedServerResponse(message) => {
                 let code = message.strip_prefix("HTTP ").and_then(|it| it.get(..3)?.parse().ok());
@@ -78,8 +87,7 @@ impl Rebuff {
         match status.as_u16() {
             401 => Self::Locked(String::new()),
             403 => Self::Barred,
-            408 | 429 | 500 | 502.. => Self::Failed(Failure::status(status, "").problem),
-            _ => Self::Failed(not_mcp()),
+            _ => Self::Status(status),
         }
     }
 
@@ -99,7 +107,35 @@ impl Rebuff {
             }
             Self::Barred if is_mcp => Err(Failure::status(StatusCode::FORBIDDEN, "").problem),
             Self::Barred => Err(not_mcp()),
-            Self::Failed(problem) => Err(problem),
+            Self::Status(status) => Err(match status.as_u16() {
+                408 | 429 | 500 | 502.. => Failure::status(status, "").problem,
+                _ => not_mcp(),
+            }),
+            Self::Dropped(problem) | Self::Failed(problem) => Err(problem),
         }
+    }
+}
+
+impl From<Rebuff> for agent_locus_core::Failure {
+    fn from(rebuff: Rebuff) -> Self {
+        let of_status = |status: StatusCode, remark| {
+            (Outcome::from_status(status.as_u16()), Failure::status(status, remark).problem)
+        };
+        let (outcome, problem) = match rebuff {
+            Rebuff::Locked(_) => of_status(StatusCode::UNAUTHORIZED, ", so it needs credentials"),
+            Rebuff::Barred => of_status(StatusCode::FORBIDDEN, ""),
+            Rebuff::Status(status) => of_status(status, ""),
+            Rebuff::Dropped(problem) => (Outcome::ServerError, problem),
+            Rebuff::Failed(problem) => match problem.kind {
+                ProblemKind::Dns | ProblemKind::Missing | ProblemKind::Unreachable => {
+                    (Outcome::Unreachable, problem)
+                }
+                ProblemKind::Timeout => (Outcome::Timeout, problem),
+                ProblemKind::NotAnAgent => (Outcome::WrongProtocol, problem),
+                // Our own policy and limits are no fault of the address.
+                _ => (Outcome::AppError, problem),
+            },
+        };
+        Self::new(outcome, problem.message)
     }
 }

@@ -1,0 +1,51 @@
+//! `locus install`
+
+use agent_locus_mcp::Installation;
+use anyhow::Result;
+use serde_json::json;
+
+use super::lookup::shut_down;
+use crate::args::Setup;
+use crate::output::log::{self, Detail};
+use crate::output::terminal::{self, BOLD, DIM, paint};
+use crate::output::{Format, json};
+use crate::status::Status;
+
+pub(super) fn run(
+    target: &str,
+    name: Option<&str>,
+    setup: &Setup,
+    format: Format,
+) -> Result<Status> {
+    // A bare origin is a domain to other commands, but here it is often the server itself.
+    if target.contains("://") {
+        return print(&Installation::of_url(target, None, name)?, format);
+    }
+    log::start(Detail::Warnings);
+    let locus = setup.builder()?.build()?;
+    super::block_on(async move {
+        let found = Installation::of_domain(&locus, target, name).await;
+        shut_down(&locus, None).await;
+        let Some(found) = found? else {
+            let why = "it publishes no MCP server";
+            let text = format!("{}: {why}", paint(BOLD, target));
+            format.print(&json!({"domain": target, "error": why}), text)?;
+            return Ok(Status::NoMatch);
+        };
+        print(&found, format)
+    })
+}
+
+fn print(found: &Installation, format: Format) -> Result<Status> {
+    found.homograph.iter().for_each(terminal::warning);
+    let mut text = format!("{}  {}\n", paint(BOLD, &found.server_name), found.server_url);
+    for (client, config) in &found.configs {
+        let file = json!({ config.merge_at: config.entry }).to_string();
+        let (client, path) = (paint(BOLD, client), paint(DIM, &config.config_path));
+        text += &format!("\n{client}  {path}\n  {}\n", json::escaped(&file));
+    }
+    text += "\nNo file has been changed: merge the lines for your client into its file.\n\
+             Claude Desktop's entry needs Node.js; its Settings > Connectors takes the URL itself.";
+    format.print(found, text)?;
+    Ok(Status::Success)
+}

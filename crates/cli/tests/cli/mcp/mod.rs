@@ -1,0 +1,7 @@
+//! `locus mcp`, over real pipes.
+
+mod browsing;
+mod calling;
+mod client;
+mod finding;
+mod lifecycle;

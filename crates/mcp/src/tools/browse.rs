@@ -1,0 +1,182 @@
+//! `discover_browse` and `browse`: a site's card if it has one, and else the handshake.
+
+use agent_locus::{Target, printable};
+use futures_util::future::{join, join_all};
+use rmcp::model::CallToolResult;
+use rmcp::schemars::{self, JsonSchema};
+use serde::Deserialize;
+use serde_json::{Value, json};
+use unicode_normalization::UnicodeNormalization as _;
+
+use super::Tool;
+use super::manifest::Manifest;
+use crate::published::{Card, Records};
+use crate::remote::parse_url;
+use crate::server::Server;
+use crate::{Error, homograph, reply};
+
+const MAX_SERVERS: usize = 16;
+const AFTER_A_CARD: &str = "Next, browse with a server's url lists its tools, call_remote_tool \
+    runs one, and install adds the server to the user's client.";
+const AFTER_A_LIST: &str =
+    "Next, call_remote_tool runs a tool, and install adds a server to the user's client.";
+
+#[derive(Deserialize, JsonSchema)]
+pub(super) struct DiscoverBrowse {
+    /// A domain, such as example.com
+    domain: String,
+}
+
+impl Tool for DiscoverBrowse {
+    const NAME: &str = "discover_browse";
+    const DESCRIPTION: &str = "Find a domain's MCP server and describe it, in one step: its _mcp \
+        records, then its server card, or a handshake with its first server if it has no card.";
+
+    async fn run(self, server: &Server) -> CallToolResult {
+        let (mut result, warning) = about(&self.domain);
+        let records = match Records::of(&server.locus, &self.domain).await {
+            Ok(records) => records,
+            Err(error) => return reply::failure(warning, json!({"domain": self.domain}), error),
+        };
+        result["dns_records"] = json!(records.fields);
+        result["found"] = records.is_found().into();
+        let Some(first) = records.servers.first() else {
+            if records.is_found() {
+                result["server"] = Value::Null;
+            }
+            result["message"] = records.lack().into();
+            return reply::answer(warning, &result, None);
+        };
+        result["server_url"] = json!(first.url);
+        match Card::of(&server.locus, records.domain.into()).await {
+            Some(card) => result["server_card"] = card.json,
+            None => result["server"] = or_error(&Manifest::of(&server.remotes, &first.url).await),
+        }
+        reply::answer(warning, &result, Some(AFTER_A_CARD))
+    }
+}
+
+#[derive(Deserialize, JsonSchema)]
+pub(super) struct Browse {
+    /// A domain, such as example.com
+    domain: Option<String>,
+    /// One server's URL, in place of `domain`
+    url: Option<String>,
+}
+
+impl Tool for Browse {
+    const NAME: &str = "browse";
+    const DESCRIPTION: &str = "Show the tools, resources and prompts of the MCP server at a URL, \
+        or of each server of a domain. A server card stands in for the handshake.";
+
+    async fn run(self, server: &Server) -> CallToolResult {
+        match (self.url, self.domain) {
+            (Some(url), _) => browse_url(server, &url).await,
+            (None, Some(domain)) => browse_domain(server, &domain).await,
+            (None, None) => reply::refusal("Give `domain` or `url`."),
+        }
+    }
+}
+
+async fn browse_domain(server: &Server, domain: &str) -> CallToolResult {
+    let (mut result, warning) = about(domain);
+    let site = domain.parse::<Target>().ok().filter(|site| site.domain().is_some());
+    let card = async { Card::of(&server.locus, site?).await };
+    let (records, card) = match join(Records::of(&server.locus, domain), card).await {
+        (Ok(records), card) => (records, card),
+        (Err(error), _) => return reply::failure(warning, json!({"domain": domain}), error),
+    };
+    let mut before = Vec::from_iter(warning);
+    result["dns_records"] = json!(records.fields);
+    if !records.is_found() {
+        result["missing_dns_txt"] = true.into();
+        before.push(missing_txt(&records));
+    } else if records.servers.is_empty() {
+        result["message"] = records.lack().into();
+    }
+
+    if let Some(card) = card {
+        let servers = if records.servers.is_empty() { &card.servers } else { &records.servers };
+        result["server_card"] = card.json;
+        result["server_urls"] = servers.iter().map(|it| it.url.as_str()).collect();
+        return reply::answer(before, &result, Some(AFTER_A_CARD));
+    }
+    let urls = || records.servers.iter().map(|it| it.url.as_str());
+    let mut manifests =
+        join_all(urls().take(MAX_SERVERS).map(|url| Manifest::of(&server.remotes, url))).await;
+    manifests.resize_with(records.servers.len(), || {
+        Err(Error::new(format_args!(
+            "only {MAX_SERVERS} servers are asked; browse this one by its url"
+        )))
+    });
+    before.extend(
+        urls().zip(&manifests).filter_map(|(url, it)| instructions(url, it.as_ref().ok()?)),
+    );
+    result["server_card"] = Value::Null;
+    result["servers"] = urls().zip(&manifests).map(|(url, it)| at(url, or_error(it))).collect();
+    reply::answer(before, &result, manifests.iter().any(Result::is_ok).then_some(AFTER_A_LIST))
+}
+
+async fn browse_url(server: &Server, url: &str) -> CallToolResult {
+    let warning = homograph::of_target(url).map(homograph::block);
+    let described = async {
+        if let Some(card) = card_with_tools(server, url).await {
+            return Ok((json!({"server_card": card.json}), None));
+        }
+        let manifest = Manifest::of(&server.remotes, url).await?;
+        Ok::<_, Error>((json!(manifest), instructions(url, &manifest)))
+    };
+    let records = async { Records::of(&server.locus, parse_url(url).ok()?.domain()?).await.ok() };
+    let (described, records) = join(described, records).await;
+    let (mut result, instructions) = match described {
+        Ok((description, instructions)) => (at(url, description), instructions),
+        Err(error) => return reply::failure(warning, json!({"url": url}), error),
+    };
+    let notice = records.filter(|records| !records.is_found()).map(|records| missing_txt(&records));
+    if notice.is_some() {
+        result["missing_dns_txt"] = true.into();
+    }
+    reply::answer(
+        [warning, notice, instructions].into_iter().flatten(),
+        &result,
+        Some(AFTER_A_LIST),
+    )
+}
+
+/// A host's card may be for another of its servers, and the current form of card lists no tools.
+async fn card_with_tools(server: &Server, url: &str) -> Option<Card> {
+    let site = parse_url(url).ok()?.origin().ascii_serialization().parse().ok()?;
+    Card::of(&server.locus, site).await.filter(|card| {
+        card.servers.iter().any(|it| it.is_at(url)) && card.json["tools"][0].is_object()
+    })
+}
+
+/// The start of a result about `domain`, and any warning block.
+fn about(domain: &str) -> (Value, Option<String>) {
+    let mut result = json!({"domain": domain.nfc().collect::<String>()});
+    let doubt = homograph::of_domain(domain);
+    if let Some(doubt) = &doubt {
+        result["homograph_warning"] = json!(doubt);
+    }
+    (result, doubt.map(homograph::block))
+}
+
+fn missing_txt(records: &Records) -> String {
+    format!("{}, so DNS lists no server there.", records.lack())
+}
+
+fn instructions(url: &str, manifest: &Manifest) -> Option<String> {
+    let text = manifest.instructions.as_deref().filter(|text| !text.is_empty())?;
+    Some(format!("[Server Instructions from {}]\n{text}", printable(url)))
+}
+
+fn or_error(manifest: &Result<Manifest, Error>) -> Value {
+    manifest.as_ref().map_or_else(|error| json!({"error": error.to_string()}), |it| json!(it))
+}
+
+fn at(url: &str, mut description: Value) -> Value {
+    if let Some(fields) = description.as_object_mut() {
+        fields.shift_insert(0, "url".into(), url.into());
+    }
+    description
+}

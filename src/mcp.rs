@@ -1,0 +1,18 @@
+//! What `locus mcp` needs beyond the public interface. It shows rmcp's types, so it is not stable.
+
+use agent_locus_core::{Endpoint, Failure, Problem};
+pub use agent_locus_search::support::{McpList, McpSession};
+use reqwest::Url;
+
+use crate::Locus;
+
+/// Connects to the MCP server at `url`, which may be only where a publisher's could.
+pub async fn connect(locus: &Locus, url: &Url) -> Result<McpSession, Failure> {
+    locus.process.hub.wake();
+    McpSession::open(&locus.tenancy.network, url).await
+}
+
+/// Checks `endpoint` as a publisher's is checked before it is handed to a caller.
+pub fn check(locus: &Locus, endpoint: &Endpoint) -> Result<(), Problem> {
+    locus.scope().policy().check_endpoint(endpoint)
+}
