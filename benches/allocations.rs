@@ -1,6 +1,6 @@
 //! Counts the allocations of hot reads. It is a program of its own because counting slows every allocation.
 
-#[path = "locus/synthetic.rs"]
+#[path = "jobs/synthetic.rs"]
 mod synthetic;
 
 use std::alloc::System;

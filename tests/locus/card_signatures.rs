@@ -354,3 +354,32 @@ async fn signatures_and_key_fetches_are_bounded() {
         assert_eq!(key_fetches(&world), fetches);
     }
 }
+
+#[tokio::test]
+async fn the_operators_own_keys_are_no_downgrade_and_leave_the_pin() {
+    let (world, key) = signed_shop().await;
+    let plain = world.process();
+    look(&plain, &cards()).await;
+    let pins = plain.pins().list().await.unwrap();
+
+    let builder =
+        world.builder().store(world.store()).card_keys(SigningKey::jwks(&[&key]).to_string());
+    let agent = first(&builder.build().unwrap(), &cards()).await;
+    assert_eq!(agent.signer.as_deref(), Some(Agent::CONFIGURED_SIGNER));
+    assert_eq!(plain.pins().list().await.unwrap(), pins);
+}
+
+#[tokio::test]
+async fn a_signer_that_is_missing_from_a_list_for_a_while_may_return() {
+    let (world, key) = signed_shop().await;
+    let other_keys = "https://keys.shop.test/jwks.json";
+    serve(&world, other_keys, SigningKey::jwks(&[&key]));
+    let second = json!({"name": "Stock", "url": "https://shop.test/stock", "skills": []});
+    let both = [key.sign_card(card(), KEYS).unwrap(), key.sign_card(second, other_keys).unwrap()];
+
+    let locus = world.locus();
+    for listed in [&both[..], &both[..1], &both] {
+        serve(&world, CARD, listed.into());
+        assert_eq!(look(&locus, &cards().max_age(Duration::ZERO)).await.agents.len(), listed.len());
+    }
+}

@@ -81,3 +81,22 @@ fn dns_servers_are_read_in_each_form() {
         assert_eq!(written.parse::<DnsServer>().ok().map(|it| it.to_string()).as_deref(), meant);
     }
 }
+
+#[tokio::test]
+async fn few_questions_share_a_source_port_and_no_port_outlasts_them() {
+    let world = World::new().await;
+    world.lab.organisation(SHOP, 100).unwrap();
+    let locus = world.locus();
+    let ports = || world.lab.dns().queries().into_iter().map(|query| query.source_port);
+
+    locus.discover(&query(SHOP).source("dns-aid")).await.unwrap();
+    let distinct = ports().collect::<std::collections::HashSet<_>>().len();
+    assert!(16 * distinct >= ports().count(), "{distinct} ports");
+
+    world.lab.reset_logs();
+    for number in 0..20 {
+        locus.discover(&query(&format!("d{number}.test")).source("aid")).await.unwrap();
+    }
+    // The system may give a port out again by chance.
+    assert!(ports().collect::<std::collections::HashSet<_>>().len() >= 18);
+}

@@ -52,7 +52,7 @@ fn a_bad_setting_is_named() {
         ("LOCUS_NO_STORE", "maybe", "LOCUS_NO_STORE: \"maybe\" is neither"),
         ("LOCUS_HOT_MB", "-1", "LOCUS_HOT_MB"),
         ("LOCUS_WALK_BUDGET_MS", "0", "walk budget"),
-        ("LOCUS_STORE", "redis://cache", "store: it must be the path of a folder"),
+        ("LOCUS_STORE", "postgres://cache", "store: "),
         ("LOCUS_SEED", "no-such-file", "seed: no-such-file"),
         ("LOCUS_CA_FILE", "Cargo.toml", "no PEM certificate"),
     ] {

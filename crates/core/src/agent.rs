@@ -80,6 +80,9 @@ pub struct Agent {
 }
 
 impl Agent {
+    /// The [`signer`](Self::signer) of a card that one of the operator's own keys has signed.
+    pub const CONFIGURED_SIGNER: &str = "configured";
+
     /// An agent about which nothing else is known yet.
     pub fn new(
         name: impl Into<SmolStr>,

@@ -84,6 +84,11 @@ impl fmt::Display for Timestamp {
 pub trait Clock: Send + Sync + 'static {
     /// The current wall time. It may jump either way.
     fn now(&self) -> Timestamp;
+
+    /// For hot reads, of which [`now`](Self::now) would be a third: it may be a few milliseconds ahead.
+    fn roughly_now(&self) -> Timestamp {
+        self.now()
+    }
 }
 
 /// The operating system's wall clock.
@@ -93,6 +98,14 @@ pub struct SystemClock;
 impl Clock for SystemClock {
     fn now(&self) -> Timestamp {
         SystemTime::now().into()
+    }
+
+    #[cfg(target_os = "linux")]
+    fn roughly_now(&self) -> Timestamp {
+        // It stands still between the kernel's ticks, and nothing may seem younger for that.
+        const LONGEST_TICK: Duration = Duration::from_millis(10);
+        let time = rustix::time::clock_gettime(rustix::time::ClockId::RealtimeCoarse);
+        Timestamp::default() + Duration::try_from(time).unwrap_or_default() + LONGEST_TICK
     }
 }
 

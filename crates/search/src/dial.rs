@@ -119,8 +119,8 @@ impl HttpClient {
         client.as_ref().unwrap_or(&self.closed).request(method, url.as_ref())
     }
 
-    /// Shakes hands with the MCP server at `url`, which has to be where a publisher's may be. No tool
-    /// has been called by then, so any failure is [`not_sent`](agent_locus_core::Failure::not_sent).
+    /// Shakes hands with the MCP server at `url`. No tool has been called by then, so any
+    /// failure is [`not_sent`](agent_locus_core::Failure::not_sent).
     #[cfg(feature = "probe")]
     pub async fn mcp(
         &self,
@@ -128,9 +128,12 @@ impl HttpClient {
     ) -> Result<crate::support::McpSession, agent_locus_core::Failure> {
         use agent_locus_core::{Failure, Outcome};
 
-        let url = checked_url(&self.network.tenant, Reach::Published, &Endpoint::new(url.as_ref()))
-            .map_err(|refusal| Failure::new(Outcome::Unreachable, refusal).not_sent())?;
-        crate::support::McpSession::open(&self.network, &url).await.map_err(Failure::not_sent)
+        let url =
+            checked_url(&self.network.tenant, Reach::Configured, &Endpoint::new(url.as_ref()))
+                .map_err(|refusal| Failure::new(Outcome::Unreachable, refusal).not_sent())?;
+        crate::support::McpSession::within(Reach::Configured, &self.network, &url)
+            .await
+            .map_err(Failure::not_sent)
     }
 
     /// The reqwest client for `url`, for a library that wants one. It adds the credentials for that

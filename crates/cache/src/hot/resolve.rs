@@ -25,7 +25,8 @@ impl Tenant {
 
     #[inline]
     pub(crate) fn hot_within(&self, query: &Query, limits: &Metering) -> Option<Skill> {
-        let skill = self.skills.hot(query.key(), limits.max_age, || self.now())?;
+        let skill =
+            self.skills.hot(query.key(), limits.max_age, || self.shared.clock.roughly_now())?;
         self.shared.counters.count_answer(Tier::Hot, skill.is_stale());
         Some(skill)
     }

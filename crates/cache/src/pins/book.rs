@@ -90,9 +90,15 @@ impl Book {
         }
         let (name, offered) = (Digest::of([showing.subject.as_str()]), &showing.fingerprint);
         let Some(entry) = self.entries.get_mut(&name) else { return self.add(name, showing, now) };
+        // The operator's own keys outrank whatever was pinned.
+        if offered.is_by_operator() {
+            return Verdict::Passes;
+        }
         let Some(loss) = entry.pinned.loss_in(offered) else {
             if showing.is_whole {
-                entry.pin(offered.clone(), now);
+                // A signer that is missing from a list for a while is no stranger when it returns.
+                let keys = &entry.pinned.keys | &offered.keys;
+                entry.pin(Fingerprint { keys, ..offered.clone() }, now);
             }
             return Verdict::Passes;
         };

@@ -29,6 +29,10 @@ impl Fingerprint {
         Self { keys: keys.flatten().cloned().collect(), has_keyless, ..Self::default() }
     }
 
+    pub(super) fn is_by_operator(&self) -> bool {
+        !self.has_keyless && self.keys.iter().eq([Agent::CONFIGURED_SIGNER])
+    }
+
     /// How `offered` is less than this, if it is.
     pub(super) fn loss_in(&self, offered: &Self) -> Option<Loss> {
         // Where some agents had no key, one that gains a key cannot be told from a newcomer.

@@ -29,6 +29,10 @@ impl Folder {
         self.0.join("pins")
     }
 
+    pub(super) fn is_used(&self) -> io::Result<bool> {
+        Ok(self.sled().try_exists()? || self.0.join("format").try_exists()?)
+    }
+
     pub(super) fn unavailable(&self, cause: impl Display) -> StoreError {
         StoreError::Unavailable(format!("{}: {cause}", self.0.display()))
     }
@@ -54,11 +58,15 @@ impl Folder {
 
     fn lock_file(&self, name: &str) -> io::Result<File> {
         let path = self.0.join(name);
+        let open = || File::options().create(true).truncate(false).write(true).open(&path);
+        if let Some(file) = ignoring_absence(open())? {
+            return Ok(file);
+        }
         let mut folders = fs::DirBuilder::new();
         #[cfg(unix)]
         std::os::unix::fs::DirBuilderExt::mode(&mut folders, 0o700);
         folders.recursive(true).create(path.parent().unwrap_or(&self.0))?;
-        File::options().create(true).truncate(false).write(true).open(path)
+        open()
     }
 
     /// Marks a new store with our format, and refuses one in any other. It is not damaged, so it is left alone.

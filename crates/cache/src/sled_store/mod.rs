@@ -4,6 +4,7 @@
 //! asked, and closes it again when idle or when others have waited long.
 
 mod database;
+mod errands;
 mod folder;
 mod fork;
 mod pin_files;
@@ -11,6 +12,7 @@ mod sweep;
 mod turns;
 
 use std::path::PathBuf;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Arc, OnceLock, mpsc};
 
 use agent_locus_core::store::{
@@ -19,6 +21,7 @@ use agent_locus_core::store::{
 use agent_locus_core::{Digest, async_trait};
 use bytes::Bytes;
 use database::{Database, Fault};
+use errands::Errands;
 use folder::Folder;
 pub use fork::ForkPause;
 use pin_files::PinFiles;
@@ -35,6 +38,10 @@ pub struct SledStore {
     folder: Arc<Folder>,
     capacity: u64,
     turns: OnceLock<Result<mpsc::Sender<Message>, StoreError>>,
+    lookups: Errands,
+    /// Apart from look-ups, since they wait for a lock and for the disk.
+    pin_changes: Errands,
+    was_used: AtomicBool,
 }
 
 impl SledStore {
@@ -44,6 +51,9 @@ impl SledStore {
             folder: Arc::new(Folder::new(folder.into())),
             capacity: DEFAULT_CAPACITY,
             turns: OnceLock::new(),
+            lookups: Errands::default(),
+            pin_changes: Errands::default(),
+            was_used: AtomicBool::new(false),
         }
     }
 
@@ -58,14 +68,12 @@ impl SledStore {
         turns.as_ref().map_err(Clone::clone)?.send(message).map_err(|_| stopped())
     }
 
-    /// Runs `work`, which needs no turn, off the async threads.
-    async fn on_files<T: Send + 'static>(
-        &self,
-        work: impl FnOnce(&Folder) -> std::io::Result<T> + Send + 'static,
-    ) -> Result<T, StoreError> {
-        let folder = Arc::clone(&self.folder);
-        let work = move || work(&folder).map_err(|error| folder.unavailable(error));
-        tokio::task::spawn_blocking(work).await.map_err(|_| stopped())?
+    /// Whether anything has ever been written. Until then a read need not wait for sled to be created.
+    async fn is_used(&self) -> Result<bool, StoreError> {
+        if !self.was_used.load(Relaxed) && self.lookups.run(&self.folder, Folder::is_used).await? {
+            self.was_used.store(true, Relaxed);
+        }
+        Ok(self.was_used.load(Relaxed))
     }
 
     /// Runs `work` during a turn. Callers wait for the reply, which bounds the thread's queue.
@@ -87,6 +95,9 @@ fn stopped() -> StoreError {
 #[async_trait]
 impl Store for SledStore {
     async fn get(&self, keys: &[Key]) -> Result<Vec<Option<Bytes>>, StoreError> {
+        if !self.is_used().await? {
+            return Ok(vec![None; keys.len()]);
+        }
         let keys = keys.to_vec();
         self.in_turn(Patience::Short, move |database| {
             keys.iter().map(|key| database.get(*key)).collect()
@@ -118,7 +129,7 @@ impl Store for SledStore {
     }
 
     async fn changes(&self, seen: Option<Generation>) -> Result<Changes, StoreError> {
-        self.on_files(move |folder| folder.changes(seen)).await
+        self.lookups.run(&self.folder, move |folder| folder.changes(seen)).await
     }
 
     /// Its folder is its owner's alone.
@@ -141,14 +152,14 @@ impl Store for SledStore {
 #[async_trait]
 impl PinStore for SledStore {
     async fn pin(&self, key: Digest) -> Result<Option<Bytes>, StoreError> {
-        self.on_files(move |folder| PinFiles(folder).get(key)).await
+        self.lookups.run(&self.folder, move |folder| PinFiles(folder).get(key)).await
     }
 
     async fn swap_pin(&self, swap: PinSwap) -> Result<bool, StoreError> {
-        self.on_files(|folder| PinFiles(folder).swap(swap)).await
+        self.pin_changes.run(&self.folder, |folder| PinFiles(folder).swap(swap)).await
     }
 
     async fn all_pins(&self) -> Result<Vec<Bytes>, StoreError> {
-        self.on_files(|folder| PinFiles(folder).all()).await
+        self.pin_changes.run(&self.folder, |folder| PinFiles(folder).all()).await
     }
 }

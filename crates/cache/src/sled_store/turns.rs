@@ -84,6 +84,8 @@ struct Turn {
     database: Option<Database>,
     lock: File,
     begun: Instant,
+    /// When to look next whether anyone is waiting.
+    fair_until: Instant,
     pass: Pass,
 }
 
@@ -172,7 +174,8 @@ impl Turns {
             // Even opening sled writes.
             self.folder.check_room(0)?;
             self.folder.claim_format()?;
-            self.turn = Some(Turn { database: None, lock, begun: now, pass });
+            self.turn =
+                Some(Turn { database: None, lock, begun: now, fair_until: now + FAIR_TURN, pass });
             return Ok(None);
         }
         self.waiting.take_if(|waiting| now - waiting.tried_at > FORGET_WAIT_AFTER);
@@ -188,14 +191,18 @@ impl Turns {
     }
 
     fn yield_if_long(&mut self) {
-        let length = self.turn.as_ref().map_or(Duration::ZERO, |turn| turn.begun.elapsed());
+        let (Some(turn), now) = (&mut self.turn, Instant::now()) else { return };
+        let (length, is_overdue) = (now - turn.begun, now >= turn.fair_until);
+        if is_overdue {
+            turn.fair_until = now + POLL;
+        }
         let others_wait = || {
             self.folder
                 .waiting_lock()
                 .and_then(|flag| acquired(flag.try_lock()))
                 .is_ok_and(|is_free| !is_free)
         };
-        if fork::is_paused() || length >= LONGEST_TURN || (length >= FAIR_TURN && others_wait()) {
+        if fork::is_paused() || length >= LONGEST_TURN || (is_overdue && others_wait()) {
             self.end_turn();
             // File locks are not fair: without a pause this thread would have it straight back.
             std::thread::sleep(POLL * 2);

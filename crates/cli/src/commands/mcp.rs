@@ -23,7 +23,7 @@ pub(super) fn run(setup: &Setup) -> Result<Status> {
     }
     let locus = builder.build()?;
 
-    let runtime = super::runtime()?;
+    let runtime = super::with_workers()?;
     let served = runtime.block_on(async {
         let served = agent_locus_mcp::serve_stdio(&locus, told_to_stop()?).await;
         shut_down(&locus, None).await;

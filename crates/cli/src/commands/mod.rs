@@ -16,6 +16,7 @@ mod skills;
 use agent_locus::Locus;
 use anyhow::{Result, ensure};
 use lookup::Verb;
+use tokio::runtime::{self, Runtime};
 
 use crate::args::{Cli, Command, Setup};
 use crate::output::Format;
@@ -23,7 +24,7 @@ use crate::output::log::{self, Detail};
 use crate::status::Status;
 
 /// The work is mostly waiting, and a thread for every core would slow the start on a large host.
-const WORKER_THREADS: usize = 4;
+const MAX_WORKERS: usize = 4;
 
 pub(crate) fn run(Cli { command, json, setup }: Cli) -> Result<Status> {
     let format = if json { Format::Json } else { Format::Text };
@@ -47,7 +48,7 @@ pub(crate) fn run(Cli { command, json, setup }: Cli) -> Result<Status> {
         Command::Inspect { file, base } => inspect::run(&file, base.as_ref(), &setup, format),
         Command::Dcv(command) => dcv::run(command, &setup, format),
         Command::Hint(command) => hint::run(command, format),
-        Command::Demo => block_on(demo::run(format)),
+        Command::Demo => with_workers()?.block_on(demo::run(format)),
     }
 }
 
@@ -68,11 +69,14 @@ fn require_store(locus: &Locus) -> Result<()> {
     Ok(())
 }
 
-/// Walks run on workers, so a slow reader of this thread's output cannot make them time out.
+/// For a command that prints once, at its end. Handing each step to another thread would only
+/// slow it.
 fn block_on(command: impl Future<Output = Result<Status>>) -> Result<Status> {
-    runtime()?.block_on(command)
+    runtime::Builder::new_current_thread().enable_all().build()?.block_on(command)
 }
 
-fn runtime() -> std::io::Result<tokio::runtime::Runtime> {
-    tokio::runtime::Builder::new_multi_thread().worker_threads(WORKER_THREADS).enable_all().build()
+/// For one that prints as it goes: a slow reader of this thread's output cannot make walks time out.
+fn with_workers() -> std::io::Result<Runtime> {
+    let cores = std::thread::available_parallelism().map_or(1, usize::from);
+    runtime::Builder::new_multi_thread().worker_threads(cores.min(MAX_WORKERS)).enable_all().build()
 }

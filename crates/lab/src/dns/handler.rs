@@ -43,6 +43,7 @@ impl Handler {
                 Protocol::Udp => Transport::Udp,
                 _ => Transport::Tcp,
             },
+            source_port: request.src().port(),
             hint: hint.and_then(|option| option.try_into().ok()),
             dnssec_ok: request.edns.as_ref().is_some_and(|edns| edns.flags().dnssec_ok),
             checking_disabled: request.metadata.checking_disabled,

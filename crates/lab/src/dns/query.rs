@@ -12,6 +12,8 @@ pub struct DnsQuery {
     pub record_type: RecordType,
     /// How the query came.
     pub transport: Transport,
+    /// The port that it came from.
+    pub source_port: u16,
     /// The data of its agent-hint option (65430), undecoded.
     pub hint: Option<Vec<u8>>,
     /// Its DO bit, which asks for DNSSEC records.

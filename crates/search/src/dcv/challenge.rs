@@ -50,7 +50,7 @@ pub struct Token(String);
 impl Token {
     fn random() -> Result<Self, InvalidChallenge> {
         let mut bytes = [0; TOKEN_LENGTH];
-        aws_lc_rs::rand::fill(&mut bytes).map_err(|_| InvalidChallenge::Randomness)?;
+        getrandom::fill(&mut bytes).map_err(|_| InvalidChallenge::Randomness)?;
         let digit = |byte: u8| char::from(TOKEN_ALPHABET[usize::from(byte) % TOKEN_ALPHABET.len()]);
         Ok(Self(bytes.into_iter().map(digit).collect()))
     }

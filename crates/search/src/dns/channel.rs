@@ -1,4 +1,4 @@
-//! The lasting connections to a DNS server that is asked over TLS or HTTPS.
+//! The ways to one DNS server: its UDP ports, or lasting connections over TLS or HTTPS.
 
 use std::io;
 use std::net::SocketAddr;
@@ -17,6 +17,7 @@ use tokio_rustls::client::TlsStream;
 use url::Url;
 
 use super::DnsServer;
+use super::ports::Ports;
 use crate::Proxy;
 use crate::dial::read_body;
 use crate::fetch::{Tls, client_builder, root_cause};
@@ -26,6 +27,7 @@ const DNS_MESSAGE: &str = "application/dns-message";
 
 pub(super) struct Channel {
     pub(super) server: DnsServer,
+    pub(super) ports: Ports,
     tls: Arc<Tls>,
     proxy: Option<Proxy>,
     turns: Semaphore,
@@ -36,7 +38,15 @@ pub(super) struct Channel {
 impl Channel {
     pub(super) fn new(server: DnsServer, tls: Arc<Tls>, proxy: Option<Proxy>) -> Self {
         let turns = Semaphore::new(MAX_TLS_CONNECTIONS);
-        Self { server, tls, proxy, turns, idle: Mutex::default(), client: OnceCell::new() }
+        Self {
+            server,
+            ports: Ports::default(),
+            tls,
+            proxy,
+            turns,
+            idle: Mutex::default(),
+            client: OnceCell::new(),
+        }
     }
 
     /// A connection carries one question at a time, so one that is abandoned is simply closed.

@@ -12,6 +12,8 @@ mod hint;
 mod last_good;
 mod lease;
 mod lookup;
+mod ports;
+mod question;
 mod resolver;
 mod server;
 mod servers;

@@ -10,6 +10,7 @@ mod flights;
 mod freshness;
 mod get;
 mod origins;
+mod provider;
 mod tls;
 
 use std::fmt;
@@ -26,7 +27,8 @@ pub(crate) use failure::{Failure, root_cause};
 pub(crate) use flights::{Flight, Flights};
 pub(crate) use get::{Get, get};
 pub(crate) use origins::Origins;
-pub(crate) use tls::{Tls, client_builder, provider, roots_in};
+pub(crate) use provider::provider;
+pub(crate) use tls::{Tls, client_builder, roots_in};
 use url::Url;
 
 /// The limits on one fetch.

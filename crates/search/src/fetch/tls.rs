@@ -4,12 +4,13 @@ use std::fmt::Display;
 use std::sync::{Arc, Once};
 
 use agent_locus_core::Problem;
-use rustls::crypto::CryptoProvider;
+
 use rustls::pki_types::CertificateDer;
 use rustls::pki_types::pem::PemObject;
 use rustls::{ClientConfig, RootCertStore};
 use tokio::sync::OnceCell;
 
+use super::provider;
 use crate::transport::{internal, off_thread};
 use crate::{Proxy, SetupError};
 
@@ -59,10 +60,6 @@ pub(crate) fn client_builder(
         Some(proxy) => builder.proxy(*proxy.route.clone()),
         None => builder.no_proxy(),
     }
-}
-
-pub(crate) fn provider() -> Arc<CryptoProvider> {
-    Arc::new(rustls::crypto::aws_lc_rs::default_provider())
 }
 
 /// The certificates in `pem`: at least one.

@@ -34,7 +34,9 @@ pub(super) fn run(verb: Verb, args: &Lookup, setup: &Setup, format: Format) -> R
     let builder = setup.builder()?;
     let locus = if args.send_hints { builder.send_hints(true) } else { builder }.build()?;
     let plan = Plan::new(&locus, args)?;
-    super::block_on(answer_and_shut_down(locus, verb, plan, args, format))
+    let is_batch = plan.len() > 1;
+    let command = answer_and_shut_down(locus, verb, plan, args, format);
+    if is_batch { super::with_workers()?.block_on(command) } else { super::block_on(command) }
 }
 
 async fn answer_and_shut_down(

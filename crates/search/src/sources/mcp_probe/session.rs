@@ -12,6 +12,7 @@ use url::Url;
 
 use super::rebuff::Rebuff;
 use crate::Network;
+use crate::network::Reach;
 
 const MAX_PAGES: usize = 32;
 const MAX_MESSAGE_BYTES: usize = 2 << 20;
@@ -27,7 +28,15 @@ pub struct McpSession(RunningService<RoleClient, ClientConfig>);
 impl McpSession {
     /// Connects to a URL that someone other than the operator has named.
     pub async fn open(network: &Network, url: &Url) -> Result<Self, Failure> {
-        let client = network.published_client(url).await.map_err(Rebuff::Failed)?;
+        Self::within(Reach::Published, network, url).await
+    }
+
+    pub(crate) async fn within(
+        reach: Reach,
+        network: &Network,
+        url: &Url,
+    ) -> Result<Self, Failure> {
+        let client = network.client_for(reach, url).await.map_err(Rebuff::Failed)?;
         Ok(Self::over(client, url).await?)
     }
 

@@ -27,7 +27,6 @@ use crate::jose::{self, KeySet, Place, Published};
 use crate::walk::Walk;
 
 /// The signer of a card that one of the operator's keys has signed.
-const CONFIGURED: &str = "configured";
 
 /// How far the checking of a document's cards has got.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -98,7 +97,7 @@ impl Inspection {
             let note = match card.check(keys, None, home, now) {
                 Ok(confirmed) => {
                     let note = coverage(&confirmed);
-                    *agent = signed(confirmed.agent, CONFIGURED.into());
+                    *agent = signed(confirmed.agent, Agent::CONFIGURED_SIGNER.into());
                     note
                 }
                 Err(doubt) => Some(unsigned(agent, doubt)),
@@ -124,7 +123,7 @@ async fn judge(
     home: &Home,
 ) -> Result<Result<(Confirmed, SmolStr), Doubt>, Problem> {
     let mut doubt = match check(walk, card, home, walk.card_keys(), None).await? {
-        Ok(confirmed) => return Ok(Ok((confirmed, CONFIGURED.into()))),
+        Ok(confirmed) => return Ok(Ok((confirmed, Agent::CONFIGURED_SIGNER.into()))),
         Err(doubt) => doubt,
     };
     let mut failures: Vec<(Origin, Problem)> = Vec::new();

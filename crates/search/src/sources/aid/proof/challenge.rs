@@ -97,7 +97,7 @@ impl<'a> Challenge<'a> {
         sent_at: Timestamp,
     ) -> Result<Self, Problem> {
         let mut nonce = [0; NONCE_BYTES];
-        aws_lc_rs::rand::fill(&mut nonce).map_err(|_| internal("there is no randomness"))?;
+        getrandom::fill(&mut nonce).map_err(|_| internal("there is no randomness"))?;
         Ok(Self { prover, domain, nonce: URL_SAFE_NO_PAD.encode(nonce), sent_at })
     }
 

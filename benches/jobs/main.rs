@@ -3,15 +3,17 @@
 mod descriptors;
 mod discovery;
 mod documents;
-mod fleet;
+mod fan_out;
 mod hot;
 mod memory;
 mod moving;
-mod restart;
+
 mod searching;
+mod soak;
 mod statistics;
 mod synthetic;
 mod testbed;
+mod trust;
 
 use anyhow::{Result, bail};
 
@@ -26,14 +28,13 @@ async fn main() -> Result<()> {
     };
     let figures = match job {
         ["hot"] => hot::measure().await,
-        ["cold", domain, sources @ ..] => discovery::cold(domain, sources).await,
+        ["million"] => hot::among_a_million().await,
+        ["hot-with-trust"] => trust::hot().await,
+        ["second-signed-domain"] => trust::second_domain().await,
+        ["soak", minutes] => soak::run(minutes.parse()?).await,
         ["warm", domain] => discovery::warm(domain).await,
-        ["fleet", "memory"] => fleet::measure(false).await,
-        ["fleet", "store"] => fleet::measure(true).await,
+        ["fan-out"] => fan_out::measure().await,
         ["move"] => moving::measure().await,
-        ["fill", store] => restart::fill(store.as_ref()).await,
-        ["restart", store, skill] => restart::first_answer(store.as_ref(), skill.parse()?).await,
-        ["sled", store, key] => restart::bare_sled(store.as_ref(), key),
         ["search"] => searching::measure().await,
         ["document", file] => documents::measure(file),
         ["memory"] => memory::measure(true).await,

@@ -1,9 +1,10 @@
-//! A hot read, beside a cached look-up in hickory-resolver.
+//! A hot read, beside a cached look-up in hickory-resolver and beside a bare map.
 
 use std::hint::black_box;
-use std::sync::Barrier;
+use std::sync::{Arc, Barrier};
 use std::time::Instant;
 
+use agent_locus::{Locus, Query};
 use agent_locus_lab::{Lab, Record};
 use anyhow::{Result, anyhow, ensure};
 use hickory_resolver::config::{NameServerConfig, ResolverConfig};
@@ -17,8 +18,9 @@ use crate::statistics::median;
 use crate::synthetic;
 
 const SKILLS: usize = 10_000;
+const MILLION: usize = 1_000_000;
 const READS: usize = 300_000;
-const ROUNDS: usize = 9;
+const ROUNDS: u64 = 9;
 
 pub(crate) async fn measure() -> Result<Value> {
     let locus = synthetic::builder().build()?;
@@ -30,8 +32,7 @@ pub(crate) async fn measure() -> Result<Value> {
     lab.reset_logs();
 
     let runtime = Handle::current();
-    let read_ours =
-        |keys: &[usize]| keys.iter().filter_map(|&key| black_box(locus.hot(&queries[key]))).count();
+
     let read_theirs = |keys: &[usize]| {
         runtime.block_on(async {
             let mut hits = 0;
@@ -44,21 +45,55 @@ pub(crate) async fn measure() -> Result<Value> {
     };
 
     let mut figures = Map::new();
-    for (pattern, distinct_keys) in [("random keys", SKILLS), ("one key", 1)] {
+    for (pattern, distinct_keys) in [("spread keys", SKILLS), ("one key", 1)] {
         for (crowd, threads) in [("1 thread", 1), ("2 threads", 2)] {
-            let keys: Vec<_> = (0..threads).map(|seed| random_keys(seed, distinct_keys)).collect();
-            let (mut ours, mut theirs) = (Vec::new(), Vec::new());
-            // Taking turns spreads the machine's noise over both.
-            for _ in 0..ROUNDS {
-                ours.push(nanos_per_read(&keys, read_ours)?);
-                theirs.push(nanos_per_read(&keys, read_theirs)?);
-            }
-            let medians = json!({ "ns": median(ours), "hickory_ns": median(theirs) });
+            let (ours, theirs) =
+                in_turns(threads, distinct_keys, reader(&locus, &queries), read_theirs)?;
+            let medians = json!({ "ms": ours, "hickory_ms": theirs });
             figures.insert(format!("{pattern}, {crowd}"), medians);
         }
     }
     ensure!(lab.dns().query_count() == 0, "hickory-resolver missed its cache");
     Ok(figures.into())
+}
+
+/// The map is the kind that skills are in, with the same keys, and hands out an `Arc` as a cache must.
+pub(crate) async fn among_a_million() -> Result<Value> {
+    let locus = synthetic::builder().warm_bytes(0).hot_bytes(4 << 30).build()?;
+    synthetic::learn(&locus, MILLION).await?;
+    let queries = (0..MILLION).map(synthetic::query).collect::<Result<Vec<_>>>()?;
+    let map = papaya::HashMap::with_hasher(foldhash::fast::RandomState::default());
+    queries
+        .iter()
+        .for_each(|query| _ = map.pin().insert(*query.key(), Arc::new(query.to_string())));
+
+    let read_map = |keys: &[usize]| {
+        keys.iter().filter_map(|&key| black_box(map.pin().get(queries[key].key()).cloned())).count()
+    };
+    let (ours, bare) = in_turns(1, MILLION, reader(&locus, &queries), read_map)?;
+    Ok(json!({ "skills": MILLION, "ms": ours, "map_ms": bare }))
+}
+
+pub(crate) fn reader(locus: &Locus, queries: &[Query]) -> impl Fn(&[usize]) -> usize + Sync {
+    |keys| keys.iter().filter_map(|&key| black_box(locus.hot(&queries[key]))).count()
+}
+
+/// The median time of a read by each. Taking turns spreads the machine's noise over both.
+pub(crate) fn in_turns(
+    threads: u64,
+    distinct_keys: usize,
+    first: impl Fn(&[usize]) -> usize + Sync,
+    second: impl Fn(&[usize]) -> usize + Sync,
+) -> Result<(f64, f64)> {
+    let mut times = (Vec::new(), Vec::new());
+    for round in 0..ROUNDS {
+        let keys: Vec<_> = (0..threads)
+            .map(|thread| random_keys(round * threads + thread, distinct_keys))
+            .collect();
+        times.0.push(millis_per_read(&keys, &first)?);
+        times.1.push(millis_per_read(&keys, &second)?);
+    }
+    Ok((median(times.0), median(times.1)))
 }
 
 async fn filled_resolver(lab: &Lab) -> Result<(TokioResolver, Vec<Name>)> {
@@ -87,7 +122,7 @@ fn random_keys(seed: u64, distinct: usize) -> Vec<usize> {
 }
 
 /// Reads each list of keys on a thread of its own, and gives the slowest thread's time for a read.
-fn nanos_per_read(
+fn millis_per_read(
     keys: &[Vec<usize>],
     count_hits: impl Fn(&[usize]) -> usize + Sync,
 ) -> Result<f64> {
@@ -97,7 +132,7 @@ fn nanos_per_read(
         let start = Instant::now();
         let hits = count_hits(keys);
         ensure!(hits == keys.len(), "only {hits} of {} reads were hits", keys.len());
-        Ok(start.elapsed().as_secs_f64() * 1e9 / keys.len() as f64)
+        Ok(start.elapsed().as_secs_f64() * 1e3 / keys.len() as f64)
     };
     std::thread::scope(|scope| {
         let threads: Vec<_> = keys.iter().map(|keys| scope.spawn(|| time(keys))).collect();

@@ -8,11 +8,6 @@ use serde_json::{Value, json};
 
 use crate::statistics::median;
 
-pub(crate) struct Run {
-    pub(crate) millis: f64,
-    pub(crate) agents: usize,
-}
-
 /// Fails outside the testbed, where the system's resolver is not ours to load.
 pub(crate) fn builder() -> Result<Builder> {
     folder()?;
@@ -25,22 +20,24 @@ pub(crate) fn count_agents(found: &Discovery, tier: Tier) -> Result<usize> {
     Ok(found.agents.len())
 }
 
-/// The median of `runs` runs after one that is not counted, and the traffic of an average one.
-pub(crate) async fn measure(runs: usize, job: impl AsyncFn() -> Result<Run>) -> Result<Value> {
-    let (dns_log, http_log) = (|| lines_in("dns.log"), || lines_in("http.log"));
-    let agents = job().await?.agents;
-    let (dns_before, http_before) = (dns_log()?, http_log()?);
-    let mut times = Vec::new();
-    for _ in 0..runs {
-        let run = job().await?;
-        ensure!(run.agents == agents, "one run found {agents} agents, another {}", run.agents);
-        times.push(run.millis);
-    }
+/// DNS queries and HTTP requests so far.
+pub(crate) fn traffic() -> Result<[usize; 2]> {
+    Ok([lines_in("dns.log")?, lines_in("http.log")?])
+}
+
+/// The median time, and the traffic of an average one of the `runs` since `before`.
+pub(crate) fn figures(
+    times: Vec<f64>,
+    agents: usize,
+    before: [usize; 2],
+    runs: usize,
+) -> Result<Value> {
+    let [dns, http] = traffic()?;
     Ok(json!({
         "median_ms": median(times),
         "agents": agents,
-        "dns_queries": (dns_log()? - dns_before) as f64 / runs as f64,
-        "http_requests": (http_log()? - http_before) as f64 / runs as f64,
+        "dns_queries": (dns - before[0]) / runs,
+        "http_requests": (http - before[1]) / runs,
     }))
 }
 

@@ -1,0 +1,28 @@
+//! Discovering one of the testbed's organisations again.
+
+use std::time::Instant;
+
+use agent_locus::{Protocol, Query, Tier};
+use anyhow::Result;
+use serde_json::Value;
+
+use crate::statistics::millis_since;
+use crate::testbed;
+
+const RUNS: usize = 10_001;
+
+/// The filter was never asked before: it is applied to the answer of an unfiltered walk.
+pub(crate) async fn warm(domain: &str) -> Result<Value> {
+    let locus = testbed::builder()?.build()?;
+    let unfiltered = Query::new(domain)?.source("dns-aid");
+    locus.discover(&unfiltered).await?;
+    let query = unfiltered.transport(Protocol::Mcp).realm("prod");
+    let (before, mut times, mut agents) = (testbed::traffic()?, Vec::new(), 0);
+    for _ in 0..RUNS {
+        let start = Instant::now();
+        let found = locus.discover(&query).await?;
+        times.push(millis_since(start));
+        agents = testbed::count_agents(&found, Tier::Warm)?;
+    }
+    testbed::figures(times, agents, before, RUNS)
+}

@@ -1,0 +1,135 @@
+"""Building the programs, running jobs and peers, and the rows that come of them."""
+
+import json
+import os
+import subprocess
+import sys
+import tempfile
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+ROOT = Path(__file__).resolve().parents[2]
+TESTBED = Path(os.environ.get("AGENT_LOCUS_SHARED", ROOT.parent / "shared")) / "testbed"
+PEERS_PYTHON = os.environ.get("AGENT_LOCUS_PEERS_PYTHON", sys.executable)
+CROWD_ZONE = "crowd.test"
+
+Command = Sequence[str | Path]
+Figures = dict[str, Any]
+
+
+class BrokenError(Exception):
+    """A benchmark gave no figure that can be trusted."""
+
+
+@dataclass
+class Row:
+    name: str
+    figure: str
+    peer: str = ""
+    ratio: float | None = None
+    goal: str = ""
+    met: bool | None = None
+
+    def __str__(self) -> str:
+        ratio = "" if self.ratio is None else f"{self.ratio:,.1f}x"
+        met = {None: "", True: "yes", False: "**no**"}[self.met]
+        return f"| {self.name} | {self.figure} | {self.peer} | {ratio} | {self.goal} | {met} |"
+
+
+def output_of(command: Command) -> str:
+    done = subprocess.run(command, cwd=ROOT, stdout=subprocess.PIPE, text=True, check=False)
+    if done.returncode:
+        raise BrokenError(f"exit {done.returncode} from {' '.join(map(str, command))}")
+    return done.stdout
+
+
+def figures_of(command: Command) -> Figures:
+    figures: Figures = json.loads(output_of(command))
+    print(json.dumps(figures)[:500], file=sys.stderr)
+    return figures
+
+
+@cache
+def programs() -> dict[str, str]:
+    """The command is `locus`, and the jobs that use the library are `jobs`."""
+    build = "cargo build --release --bins --bench jobs --bench allocations --bench bare_sled"
+    lines = output_of([*build.split(), "--message-format=json-render-diagnostics"]).splitlines()
+    built = (message for message in map(json.loads, lines) if message.get("executable"))
+    return {message["target"]["name"]: message["executable"] for message in built}
+
+
+def job(*arguments: object, within: Command = ()) -> Figures:
+    return figures_of([*within, programs()["jobs"], "--job", *map(str, arguments)])
+
+
+def driver(*arguments: object, within: Command) -> Figures:
+    """A job that starts processes of its own: see drivers.py."""
+    return figures_of([*within, sys.executable, ROOT / "benches/drivers.py", *map(str, arguments)])
+
+
+def testbed(*options: str) -> Command:
+    return [TESTBED / "run", *options, "--"]
+
+
+@contextmanager
+def testbed_with_crowd(records: str) -> Iterator[Command]:
+    """A testbed that has one more zone."""
+    with tempfile.TemporaryDirectory() as extra:
+        zone = Path(extra, "zones", f"{CROWD_ZONE}.zone")
+        zone.parent.mkdir()
+        zone.write_text(records)
+        yield testbed("--extra", extra)
+
+
+@cache
+def peer(workload: str, *options: str) -> Figures:
+    command = [*testbed(*options), PEERS_PYTHON, TESTBED / "peers.py", workload]
+    figures: Figures = figures_of(command)[workload]
+    return figures
+
+
+def duration(millis: float) -> str:
+    if millis >= 0.1:
+        return f"{millis:,.1f} ms" if millis >= 1 else f"{millis:.2f} ms"
+    return f"{millis * 1e3:.1f} µs" if millis >= 0.001 else f"{millis * 1e6:.0f} ns"
+
+
+def described(run: Figures) -> str:
+    traffic = f"{run['dns_queries']:,.0f} DNS, {run['http_requests']:,.0f} HTTP"
+    whole = f"; whole process {duration(run['process_ms'])}" if "process_ms" in run else ""
+    return f"{duration(run['median_ms'])} ({traffic}){whole}"
+
+
+def race(name: str, agents: int, ours: Figures, sdk: str, theirs: Figures) -> Row:
+    if ours["agents"] != agents:
+        raise BrokenError(f"{name}: found {ours['agents']} of {agents} agents")
+    row = Row(name, described(ours), f"{sdk}: {described(theirs)}")
+    row.peer += f", finds only {theirs['agents']}" if theirs["agents"] < agents else ""
+    row.ratio = theirs["median_ms"] / ours["median_ms"]
+    return row
+
+
+def beside(name: str, millis: float, other: str, other_millis: float) -> Row:
+    return Row(name, duration(millis), f"{other}: {duration(other_millis)}", other_millis / millis)
+
+
+def at_least(times: float, row: Row) -> Row:
+    row.goal, row.met = f"{times:,}x", row.ratio is not None and row.ratio >= times
+    return row
+
+
+def within(times: float, row: Row) -> Row:
+    """For a floor: the row says how many times as long we take."""
+    taken = 1 / row.ratio if row.ratio else float("inf")
+    row.figure += f", {taken:.2f} times as long"
+    row.ratio, row.goal, row.met = None, f"Within {times}x", taken <= times
+    return row
+
+
+def at_most_more(millis: float, ours: float, theirs: float, row: Row) -> Row:
+    row.ratio, row.goal, row.met = None, f"At most {millis} ms more", ours - theirs <= millis
+    return row
