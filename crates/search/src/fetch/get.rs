@@ -101,7 +101,8 @@ impl Get<'_> {
                 }
                 _ => return Err(Failure::status(hop.status, "")),
             };
-            let freshness = freshness::of(&hop.headers, Freshness::UNSTATED).and(by_redirects);
+            let unstated = Freshness::ttl(self.rules.unstated_ttl);
+            let freshness = freshness::of(&hop.headers, unstated).and(by_redirects);
             let may_validate = freshness.may_be_stored && redirects == 0;
             return Ok(Fetched::Found(Box::new(hop.page(url, document, freshness, may_validate))));
         }

@@ -41,6 +41,8 @@ pub(crate) struct Rules {
     pub(crate) timeout: Duration,
     /// The `Accept` header.
     pub(crate) accept: &'static str,
+    /// How long a response that gives no lifetime is fresh.
+    pub(crate) unstated_ttl: Duration,
 }
 
 impl Rules {
@@ -50,6 +52,7 @@ impl Rules {
         max_redirects: 3,
         timeout: Duration::from_secs(8),
         accept: "application/json, */*;q=0.5",
+        unstated_ttl: Freshness::UNSTATED.ttl,
     };
 }
 

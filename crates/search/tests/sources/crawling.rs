@@ -30,6 +30,20 @@ async fn robots_bind_guesses_but_not_given_urls_or_well_known_paths() {
 }
 
 #[tokio::test]
+async fn robots_hold_for_their_own_lifetime_and_a_day_at_most() {
+    const DAY: u64 = 24 * 3600;
+    let closed = || Response::ok("text/plain", "User-agent: *\nDisallow: /");
+    for (robots, seconds) in [
+        (closed(), DAY),
+        (closed().cache_control("max-age=300"), 300),
+        (closed().cache_control("max-age=604800"), DAY),
+    ] {
+        let answer = world_with_robots(robots).await.look_up("openapi").await;
+        assert_eq!(answer.listing, Listing::Absent(secs(seconds)));
+    }
+}
+
+#[tokio::test]
 async fn unavailable_robots_allow_all_and_unreachable_robots_nothing() {
     for (status, is_allowed) in [(404, true), (403, true), (429, false), (503, false)] {
         let answer = world_with_robots(Response::new(status)).await.look_up("openapi").await;

@@ -5,7 +5,7 @@ mod rules;
 use std::sync::Arc;
 use std::time::Duration;
 
-use agent_locus_core::{Freshness, Timestamp};
+use agent_locus_core::Timestamp;
 use hashlink::LruCache;
 use parking_lot::Mutex;
 pub(crate) use rules::RobotRules;
@@ -15,8 +15,13 @@ use crate::fetch::{Failure, Fetched, Rules};
 use crate::transport::{internal, off_thread};
 use crate::walk::Walk;
 
-const FETCH: Rules =
-    Rules { max_bytes: 1 << 20, max_redirects: 5, accept: "text/plain, */*", ..Rules::DOCUMENT };
+const FETCH: Rules = Rules {
+    max_bytes: 1 << 20,
+    max_redirects: 5,
+    accept: "text/plain, */*",
+    unstated_ttl: MAX_AGE,
+    ..Rules::DOCUMENT
+};
 const MAX_AGE: Duration = Duration::from_secs(24 * 3600);
 const UNAVAILABLE_FOR: Duration = Duration::from_secs(3600);
 const MAX_ORIGINS: usize = 1024;
@@ -76,11 +81,7 @@ async fn fetch(walk: &Walk<'_>, site: &Url) -> Result<Kept, Failure> {
     let url = site.join("/robots.txt").map_err(internal)?;
     let (rules, bytes, ttl) = match walk.fetch(&url, FETCH).await {
         Ok(Fetched::Found(page)) => {
-            let ttl = match page.freshness {
-                Freshness::UNSTATED => MAX_AGE,
-                stated => stated.ttl.min(MAX_AGE),
-            };
-            let bytes = page.body.len();
+            let (bytes, ttl) = (page.body.len(), page.freshness.ttl.min(MAX_AGE));
             (off_thread(move || Ok(RobotRules::read(&page.body, &url))).await?, bytes, ttl)
         }
         Ok(Fetched::Absent(ttl)) => (RobotRules::default(), 0, ttl),
