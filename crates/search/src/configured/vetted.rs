@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use agent_locus_core::{Agent, Answer, Finding, Item, Layer, Problem, Protocol, Request};
+use agent_locus_core::{Agent, Answer, Item, Layer, Problem, Protocol, Request};
 use agent_locus_core::{Source, Stage, async_trait};
 use bytes::Bytes;
 use futures_util::{StreamExt, stream};
@@ -50,11 +50,7 @@ impl Layer for Vetted {
 }
 
 async fn vet(walk: &Walk<'_>, item: &mut Item) {
-    let (Finding::Found(agents, _) | Finding::Failed { partial: Some((agents, _)), .. }) =
-        &mut item.finding
-    else {
-        return;
-    };
+    let Some((agents, _)) = item.finding.served_mut() else { return };
     let mut all_terms = Vec::new();
     for mut agent in std::mem::take(agents) {
         if let Err(problem) = check_endpoints(walk, &agent).await {

@@ -32,9 +32,7 @@ impl<'a> Follower<'a> {
                 self.linked(url, Wanted { only: None, announced: *announced }, listed).await
             }
         };
-        if let Finding::Found(agents, _) | Finding::Failed { partial: Some((agents, _)), .. } =
-            &mut finding
-        {
+        if let Some((agents, _)) = finding.served_mut() {
             *agents = entry.describe(std::mem::take(agents));
         }
         let mut item = Item::new(entry.key.clone(), finding);
