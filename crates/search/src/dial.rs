@@ -187,14 +187,6 @@ pub(crate) fn pooled_client(
     Ok(client)
 }
 
-/// The body of `response`, which is refused as soon as it is longer than `max_bytes`.
-pub async fn read_body(
-    response: &mut reqwest::Response,
-    max_bytes: usize,
-) -> Result<bytes::Bytes, Problem> {
-    crate::fetch::read(response, max_bytes, &crate::fetch::ByteBudget::new(max_bytes)).await
-}
-
 impl fmt::Debug for HttpClient {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("HttpClient").field("network", &self.network).finish_non_exhaustive()

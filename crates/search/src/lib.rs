@@ -59,8 +59,7 @@ pub use trust::TrustSettings;
 #[doc(hidden)]
 pub mod support {
     pub use crate::configured::CONFIGURED_SOURCE;
-    pub use crate::dial::read_body;
-    pub use crate::fetch::{explain, retry_after};
+    pub use crate::fetch::{explain, read_body, retry_after};
     #[cfg(feature = "probe")]
     pub use crate::sources::mcp_probe::session::{McpList, McpSession};
     pub use crate::transport::{internal, off_thread};

@@ -19,8 +19,7 @@ use url::Url;
 use super::DnsServer;
 use super::ports::Ports;
 use crate::Proxy;
-use crate::dial::read_body;
-use crate::fetch::{Tls, client_builder, root_cause};
+use crate::fetch::{Tls, client_builder, read_body, root_cause};
 
 const MAX_TLS_CONNECTIONS: usize = 16;
 const DNS_MESSAGE: &str = "application/dns-message";

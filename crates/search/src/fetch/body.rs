@@ -55,3 +55,11 @@ pub(crate) async fn read(
     }
     Ok(std::mem::take(&mut incoming.bytes).into_boxed_slice().into())
 }
+
+/// The body of `response`, which is refused as soon as it is longer than `max_bytes`.
+pub async fn read_body(
+    response: &mut reqwest::Response,
+    max_bytes: usize,
+) -> Result<Bytes, Problem> {
+    read(response, max_bytes, &ByteBudget::new(max_bytes)).await
+}

@@ -18,6 +18,7 @@ use std::time::Duration;
 
 use agent_locus_core::{Document, Freshness};
 pub(crate) use ask::Ask;
+pub use body::read_body;
 pub(crate) use body::{ByteBudget, read};
 use bytes::Bytes;
 pub(crate) use courtesy::Courtesy;
