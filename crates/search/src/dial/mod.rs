@@ -23,12 +23,12 @@ pub(crate) async fn checked_addrs(
     tenant: &Tenant,
     endpoint: &Endpoint,
 ) -> Result<Vec<SocketAddr>, Problem> {
-    let url = checked_url(tenant, Reach::Configured, endpoint)?;
+    let url = checked_url(tenant, endpoint)?;
     tenant.permitted(Reach::Configured, &url, &tenant.addresses.or_last_good(&url).await?)
 }
 
-fn checked_url(tenant: &Tenant, reach: Reach, endpoint: &Endpoint) -> Result<Url, Problem> {
-    tenant.policy(reach).check_endpoint(endpoint)?;
+fn checked_url(tenant: &Tenant, endpoint: &Endpoint) -> Result<Url, Problem> {
+    tenant.policy(Reach::Configured).check_endpoint(endpoint)?;
     endpoint.parsed().filter(|_| !endpoint.is_local()).ok_or_else(|| {
         Problem::new(ProblemKind::Forbidden, "a local locator cannot be dialled")
             .about(without_secrets(&endpoint.url))
@@ -42,8 +42,8 @@ fn checked_url(tenant: &Tenant, reach: Reach, endpoint: &Endpoint) -> Result<Url
 /// rediscovery, the agent's origin gets new connections. Each request carries the credentials that
 /// cover its URL, as they are when it is begun.
 ///
-/// Only a 307 or 308 within the origin and its credentials is followed, since any other redirect can come after the
-/// server has acted.
+/// Only a 307 or 308 within the origin and its credentials is followed, since any other redirect can
+/// come after the server has acted.
 #[derive(Clone)]
 pub struct HttpClient {
     network: Network,
@@ -85,9 +85,8 @@ impl HttpClient {
     ) -> Result<crate::support::McpSession, agent_locus_core::Failure> {
         use agent_locus_core::{Failure, Outcome};
 
-        let url =
-            checked_url(&self.network.tenant, Reach::Configured, &Endpoint::new(url.as_ref()))
-                .map_err(|refusal| Failure::new(Outcome::Unreachable, refusal).not_sent())?;
+        let url = checked_url(&self.network.tenant, &Endpoint::new(url.as_ref()))
+            .map_err(|refusal| Failure::new(Outcome::Unreachable, refusal).not_sent())?;
         crate::support::McpSession::within(Reach::Configured, &self.network, &url)
             .await
             .map_err(Failure::not_sent)
@@ -97,7 +96,7 @@ impl HttpClient {
     /// URL to whatever it sends, so use it for no other, and ask again for each call.
     pub fn for_origin(&self, url: impl AsRef<str>) -> Result<Client, Problem> {
         let tenant = &self.network.tenant;
-        let url = checked_url(tenant, Reach::Configured, &Endpoint::new(url.as_ref()))?;
+        let url = checked_url(tenant, &Endpoint::new(url.as_ref()))?;
         let headers = tenant.keyring.headers_at_once(&tenant.keyring.grant(&url))?;
         pooled_client(&self.network, Reach::Configured, &url, headers, &self.tls)
     }
