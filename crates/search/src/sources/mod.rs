@@ -7,6 +7,7 @@ mod auth;
 mod catalog;
 pub(crate) mod dns_aid;
 pub(crate) mod documents;
+mod inspection;
 pub(crate) mod json;
 mod mcp_card;
 pub(crate) mod mcp_dns;
@@ -25,19 +26,19 @@ use std::hash::Hash;
 use std::sync::Arc;
 use std::time::Duration;
 
-use agent_locus_core::{Agent, Answer, Finding, Item, Listing, Problem, ProblemKind, Request};
+use agent_locus_core::{Answer, Finding, Item, Listing, Problem, ProblemKind, Request};
 use agent_locus_core::{Source, without_secrets};
-use serde_json::Value;
 use smol_str::SmolStr;
 use url::Url;
 
 use self::address::{is_within, names_a_document, resolved};
 use self::documents::WellKnown;
+pub use self::inspection::Inspection;
+use self::inspection::read_list;
 use crate::Network;
 
 /// The most capabilities, tags or endpoints that are read for one agent.
 const MAX_LIST_ITEMS: usize = 1024;
-const MAX_CARDS: usize = 1000;
 const NOTHING_TO_SAY_FOR: Duration = Duration::from_secs(3600);
 
 /// The built-in sources, strongest first.
@@ -65,35 +66,6 @@ pub fn default_sources(network: &Network) -> Vec<Arc<dyn Source>> {
     [usual, on_request].concat()
 }
 
-/// What a document or a set of records declares.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
-#[non_exhaustive]
-pub struct Inspection {
-    /// Its agents, with their endpoints as written.
-    pub agents: Vec<Agent>,
-    /// What was skipped or is in doubt; if there are no agents, why not.
-    pub problems: Vec<Problem>,
-    pub(crate) checks: a2a::signature::Checks,
-}
-
-impl Inspection {
-    pub(crate) fn new(agents: Vec<Agent>, problems: Vec<Problem>) -> Self {
-        Self { agents, problems, ..Self::default() }
-    }
-}
-
-impl From<Problem> for Inspection {
-    fn from(problem: Problem) -> Self {
-        Self::new(Vec::new(), vec![problem])
-    }
-}
-
-impl From<Agent> for Inspection {
-    fn from(agent: Agent) -> Self {
-        Self::new(vec![agent], Vec::new())
-    }
-}
-
 fn malformed(message: impl AsRef<str>) -> Problem {
     Problem::new(ProblemKind::Malformed, message)
 }
@@ -117,27 +89,6 @@ fn distinct<T: Clone + Eq + Hash>(items: impl IntoIterator<Item = T>) -> Vec<T> 
 fn distinct_up_to<T: Clone + Eq + Hash>(most: usize, items: impl IntoIterator<Item = T>) -> Vec<T> {
     let mut seen = HashSet::new();
     items.into_iter().filter(|item| seen.insert(item.clone())).take(most).collect()
-}
-
-/// The agents of a list of cards, at least one. A bad card spoils only itself.
-fn read_list<'a>(
-    cards: impl IntoIterator<Item = &'a Value>,
-    read: impl Fn(&'a Value) -> Result<Inspection, &'static str>,
-) -> Result<Inspection, &'static str> {
-    let (mut all, mut cards) = (Inspection::default(), cards.into_iter());
-    for (position, card) in (1..=MAX_CARDS).zip(cards.by_ref()) {
-        let found = read(card)
-            .unwrap_or_else(|why| malformed(format!("card {position} is skipped: {why}")).into());
-        let pending = found.checks.pending.into_iter();
-        all.checks.pending.extend(pending.map(|(at, card)| (all.agents.len() + at, card)));
-        all.agents.extend(found.agents);
-        all.problems.extend(found.problems);
-    }
-    if cards.next().is_some() {
-        let message = format!("only the first {MAX_CARDS} cards are read");
-        all.problems.push(Problem::new(ProblemKind::TooLarge, message));
-    }
-    if all.agents.is_empty() { Err("it is a list with no card in it") } else { Ok(all) }
 }
 
 /// Narrows a listing to what `request` asks for: the listing to report, the things to look at, and
