@@ -3,8 +3,9 @@
 use std::error::Error;
 use std::iter::successors;
 
-use agent_locus_core::{Problem, ProblemKind};
+use agent_locus_core::{Problem, ProblemKind, without_secrets};
 use http::StatusCode;
+use url::Url;
 
 #[derive(Clone, Debug)]
 pub(crate) struct Failure {
@@ -33,6 +34,12 @@ impl From<Problem> for Failure {
     fn from(problem: Problem) -> Self {
         Self { problem, status: None }
     }
+}
+
+/// `problem`, with `url` named once: the policy's refusals name it themselves.
+pub(crate) fn about_url(problem: Problem, url: &Url) -> Problem {
+    let shown = without_secrets(url.as_str());
+    if problem.message.starts_with(&format!("{shown}: ")) { problem } else { problem.about(shown) }
 }
 
 /// The outer errors say only that a request failed, and may quote a URL with its query string.

@@ -3,7 +3,7 @@
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
-use agent_locus_core::{Document, Freshness, Problem, Timestamp, without_secrets};
+use agent_locus_core::{Document, Freshness, Problem, Timestamp};
 use bytes::Bytes;
 use futures_util::FutureExt as _;
 use http::header::{
@@ -16,7 +16,7 @@ use url::Url;
 
 use super::approach::Approach;
 use super::courtesy::NOT_FOUND_FOR;
-use super::{ByteBudget, Failure, Fetched, Page, Rules, body, freshness};
+use super::{ByteBudget, Failure, Fetched, Page, Rules, about_url, body, freshness};
 use crate::network::{Reach, Tenant};
 
 const MAX_VALIDATOR_BYTES: usize = 256;
@@ -53,14 +53,8 @@ pub(crate) async fn get(
     get: &Get<'_>,
     is_private: &AtomicBool,
 ) -> Result<Fetched, Failure> {
-    let shown = without_secrets(get.url.as_str());
-    get.follow(tenant, is_private).await.map_err(|mut failure| {
-        // The policy's refusals name their URL themselves.
-        if !failure.problem.message.starts_with(&format!("{shown}: ")) {
-            failure.problem = failure.problem.about(shown);
-        }
-        failure
-    })
+    let fetched = get.follow(tenant, is_private).await;
+    fetched.map_err(|it| Failure { problem: about_url(it.problem, get.url), status: it.status })
 }
 
 impl Get<'_> {

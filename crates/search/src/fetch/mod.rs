@@ -24,7 +24,7 @@ use bytes::Bytes;
 pub(crate) use courtesy::Courtesy;
 pub use courtesy::retry_after;
 pub use failure::explain;
-pub(crate) use failure::{Failure, root_cause};
+pub(crate) use failure::{Failure, about_url, root_cause};
 pub(crate) use flights::{Flight, Flights};
 pub(crate) use get::{Get, get};
 pub(crate) use origins::Origins;

@@ -10,7 +10,7 @@ use tokio::time::{Instant, timeout_at};
 use url::Url;
 
 use super::{MAX_BUDGET, Walk, out_of_time};
-use crate::fetch::{self, Ask, Failure, Rules, explain};
+use crate::fetch::{self, Ask, Failure, Rules, about_url, explain};
 
 impl Walk<'_> {
     /// The time on the request's clock, which has gone on since the walk began.
@@ -28,11 +28,7 @@ impl Walk<'_> {
         let (reach, forced_at, now) = (self.reach, self.forced_at, self.request.now);
         let ask = Ask { url, headers, reach, forced_at, now };
         let reply = timeout_at(self.deadline, Box::pin(ask.send(self.tenant))).await;
-        let shown = without_secrets(url.as_str());
-        reply.unwrap_or(Err(out_of_time())).map_err(|problem| {
-            // The policy's refusals name their URL themselves.
-            if problem.message.starts_with(&shown) { problem } else { problem.about(shown) }
-        })
+        reply.unwrap_or(Err(out_of_time())).map_err(|problem| about_url(problem, url))
     }
 
     /// Whether a request for `url` would say who is asking.
