@@ -121,7 +121,7 @@ impl Keyring {
     }
 
     fn headers_within(&self, grant: &Grant) -> Vec<&Header> {
-        let headers = grant.0.iter().filter_map(|&place| match &self.0.get(place)?.1.kind {
+        let headers = self.within(grant).filter_map(|credential| match &credential.kind {
             Kind::Header(header) => Some(header),
             _ => None,
         });

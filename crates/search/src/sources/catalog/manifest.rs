@@ -10,7 +10,7 @@ use crate::sources::documents::Format;
 use crate::sources::profile::Profile;
 use crate::sources::{Inspection, distinct, malformed, not_fetched, resolved};
 
-pub(in crate::sources) const MAX_ENTRIES: usize = 2000;
+pub(super) const MAX_ENTRIES: usize = 2000;
 /// How many catalogs deep an entry may be.
 pub(super) const MAX_DEPTH: usize = 4;
 
@@ -122,7 +122,7 @@ impl Entry {
     }
 }
 
-pub(in crate::sources) fn too_many_entries() -> Problem {
+pub(super) fn too_many_entries() -> Problem {
     Problem::new(ProblemKind::TooLarge, format!("only the first {MAX_ENTRIES} entries are read"))
 }
 

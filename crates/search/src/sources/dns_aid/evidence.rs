@@ -3,13 +3,12 @@
 use std::sync::Arc;
 
 use agent_locus_core::{Document, Freshness, Problem, ProblemKind, without_secrets};
-use base64::Engine;
-use base64::engine::general_purpose::URL_SAFE_NO_PAD;
 use url::Url;
 
 use super::descriptor::Descriptor;
 use super::service::{HTTPS_PORT, Service};
 use crate::fetch::{Failure, Fetched, Page, Rules};
+use crate::jose;
 use crate::memo::Memo;
 use crate::sources::a2a::CARD_PATH;
 use crate::sources::offload;
@@ -60,9 +59,8 @@ impl<'a> Descriptors<'a> {
     /// The descriptor that a record names.
     pub(super) async fn named(&self, url: &Url, pin: Option<&str>) -> Evidence {
         let about_url = |problem: Problem| problem.about(without_secrets(url.as_str()));
-        let breaks_pin = |served: &Served| {
-            pin.is_some_and(|pin| pin != URL_SAFE_NO_PAD.encode(served.document.sha256))
-        };
+        let breaks_pin =
+            |served: &Served| pin.is_some_and(|pin| pin != jose::encode(served.document.sha256));
         let served = match self.download(url, Attempt::First).await {
             // A cache on the way may just be behind the record.
             Ok(Some(served)) if breaks_pin(&served) => {
