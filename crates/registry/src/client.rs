@@ -61,7 +61,7 @@ impl Client {
 
     /// Whether a credential is sent to `url`, so that its replies have to stay off the shelf.
     pub(crate) fn is_private(&self, url: &Url) -> bool {
-        self.network.has_credentials_for(url)
+        self.network.has_private_credential_for(url)
     }
 
     pub(crate) async fn json(&self, call: Call<'_>) -> Result<Reply<Value>, Failure> {

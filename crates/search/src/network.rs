@@ -97,7 +97,7 @@ impl Network {
     }
 
     /// Whether a request for `url` carries a credential whose replies have to stay out of the store.
-    pub fn has_credentials_for(&self, url: &Url) -> bool {
+    pub fn has_private_credential_for(&self, url: &Url) -> bool {
         self.tenant.keyring.is_private(&self.tenant.keyring.grant(url))
     }
 

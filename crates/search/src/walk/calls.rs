@@ -49,7 +49,7 @@ impl Walk<'_> {
     /// A client for `url` alone, under the walk's policy and with the credentials for that URL.
     pub(crate) async fn client_for(&self, url: &Url) -> Result<Client, Problem> {
         self.tenant.courtesy.check_pause(url, self.request.now).map_err(|it| it.problem)?;
-        self.is_private.fetch_or(self.network.has_credentials_for(url), Ordering::Relaxed);
+        self.is_private.fetch_or(self.network.has_private_credential_for(url), Ordering::Relaxed);
         let client = timeout_at(self.deadline, self.network.client_for(self.reach, url)).await;
         client.unwrap_or(Err(out_of_time()))
     }
