@@ -28,7 +28,7 @@ struct State {
     is_restored: bool,
     refreshes: u64,
     failure: Option<Problem>,
-    failed_at: Timestamp,
+    refreshed_at: Timestamp,
     backoff: Duration,
 }
 
@@ -78,7 +78,7 @@ impl Slot {
         let seen = self.state.lock().refreshes;
         let is_due = || {
             let state = self.state.lock();
-            let is_backing_off = self.is_within(state.failed_at, state.backoff.min(max_age));
+            let is_backing_off = self.is_within(state.refreshed_at, state.backoff.min(max_age));
             state.refreshes == seen && !is_backing_off && !self.is_fresh(&state, max_age)
         };
         if !is_due() {
@@ -128,7 +128,7 @@ impl Slot {
             false => (state.backoff * 2).clamp(FIRST_BACKOFF, MAX_BACKOFF),
         };
         state.snapshot = snapshot.or(state.snapshot.take());
-        (state.failure, state.failed_at) = (failure, self.clock.now());
+        (state.failure, state.refreshed_at) = (failure, self.clock.now());
         state.refreshes += 1;
         Ok(())
     }
