@@ -24,6 +24,9 @@
 //! | To | Use |
 //! |---|---|
 //! | Publish, move and withdraw whole agents | [`Lab::publish`] and its neighbours |
+//! | Run an agent that answers calls or proves its key | [`a2a`], [`mcp`] and [`aid`] |
+//! | Run a registry to search | [`registries`] |
+//! | Sign zones, records and cards | [`Dns::sign`] and [`SigningKey`] |
 //! | Set records, break or watch DNS, act as a caching or hint-aware resolver | [`Lab::dns`] |
 //! | Serve documents, break or watch HTTP | [`Lab::web`] |
 //! | Put two events in a chosen order without sleeping | [`Hold`] |

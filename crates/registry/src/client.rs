@@ -59,7 +59,7 @@ impl Client {
         Self { network, clock, paused_until: Mutex::new(LruCache::new(MAX_PAUSED_ORIGINS)) }
     }
 
-    /// Whether a credential is sent to `url`, so that its replies have to stay off the shelf.
+    /// Whether `url` is sent a credential whose replies have to stay off the shelf.
     pub(crate) fn is_private(&self, url: &Url) -> bool {
         self.network.has_private_credential_for(url)
     }

@@ -19,7 +19,7 @@ const ITEMS_AT_ONCE: usize = 8;
 
 /// `source`, as a tenant with credentials or configured agents should hear it.
 ///
-/// An agent shows its extended card if there is a credential for it, and is refused if it claims an
+/// An agent shows its extended card if there is a credential for it, and is dropped if it claims an
 /// origin that is open to a configured agent alone.
 pub fn vetted_source(network: &Network, source: Arc<dyn Source>) -> Arc<dyn Source> {
     if source.stage() == Stage::Operator || !network.tenant.is_privileged() {

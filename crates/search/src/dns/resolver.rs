@@ -116,7 +116,8 @@ impl Resolver {
         }
     }
 
-    /// A socket is held for one exchange only, so that an answer cannot starve its own keys of one.
+    /// Each exchange counts as a socket, although it may share one. It counts only while it lasts, so
+    /// that an answer cannot starve its own keys.
     pub(super) async fn send(
         &self,
         query: &Query,

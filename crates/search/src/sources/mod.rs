@@ -45,6 +45,7 @@ const NOTHING_TO_SAY_FOR: Duration = Duration::from_secs(3600);
 ///
 /// They are `dns-aid`, `aid`, `mcp-dns`, `aid-web`, `catalog`, `a2a`, `mcp-card` and `openapi`; then,
 /// for queries that name them, `aiagents`, `sitemap` and (with the feature `probe`) `mcp-probe`.
+/// For a URL, `mcp-probe` is asked without being named.
 pub fn default_sources(network: &Network) -> Vec<Arc<dyn Source>> {
     let robots = Arc::default();
     let usual: Vec<Arc<dyn Source>> = vec![

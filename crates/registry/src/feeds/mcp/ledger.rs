@@ -29,7 +29,7 @@ const OVERLAP: Duration = Duration::from_secs(300);
 
 pub(super) struct Ledger {
     context: Context,
-    /// Whether it is fetched with a credential, and so kept in memory alone.
+    /// Whether it is fetched with a credential that is not storable, and so kept in memory alone.
     is_private: bool,
     head: Head,
     servers: BTreeMap<SmolStr, Listed>,

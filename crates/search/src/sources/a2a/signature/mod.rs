@@ -26,8 +26,6 @@ use crate::Inspection;
 use crate::jose::{self, KeySet, Place, Published};
 use crate::walk::Walk;
 
-/// The signer of a card that one of the operator's keys has signed.
-
 /// How far the checking of a document's cards has got.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub(crate) struct Checks {
