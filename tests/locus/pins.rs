@@ -128,6 +128,25 @@ async fn a_store_that_cannot_be_written_leaves_pins_in_memory() {
 }
 
 #[tokio::test]
+async fn what_is_pinned_while_the_store_cannot_be_read_outlasts_its_return() {
+    let (world, locus) = signed_shop().await;
+    let mut files = fs::read_dir(world.store().join("pins")).unwrap().map(|it| it.unwrap().path());
+    let file = files.find(|file| fs::metadata(file).unwrap().len() > 0).unwrap();
+    let before = fs::read(&file).unwrap();
+
+    fs::remove_file(&file).unwrap();
+    fs::create_dir(&file).unwrap();
+    publish_aid(&world, "aid2");
+    locus.discover(&afresh()).await.unwrap();
+    fs::remove_dir(&file).unwrap();
+    fs::write(&file, before).unwrap();
+
+    publish_aid(&world, "aid1");
+    assert_downgrade(&locus.discover(&afresh()).await.unwrap(), "version has dropped");
+    assert_eq!(world.process().pins().list().await.unwrap().len(), 2);
+}
+
+#[tokio::test]
 async fn a_damaged_pin_refuses_its_target_until_it_is_accepted() {
     let damages: [fn(&str) -> String; 2] = [
         |line| line.replace("dns-aid.shop", "dns-aid.shoe").replace("//shop", "//shoe"),

@@ -36,8 +36,16 @@ struct Memory {
 struct Held {
     record: Bytes,
     has_keys: bool,
-    /// What the store had when this was made. If it still does, this has yet to reach it.
-    based_on: Option<Digest>,
+    base: Base,
+}
+
+/// The stored records that a book in memory comes from. While the store has either, memory is not behind it.
+#[derive(Clone, Copy)]
+struct Base {
+    /// What the store had when it was last read.
+    read: Option<Digest>,
+    /// What this process has put there since.
+    written: Option<Digest>,
 }
 
 impl Keeper {
@@ -63,8 +71,7 @@ impl Keeper {
                 Some(store) => persistence.within(CALL_LIMIT, store.pin(key)).await,
                 None => Ok(None),
             };
-            let from = stored.clone().unwrap_or_default();
-            let (result, latest) = self.memory.lock().edit(key, from.as_ref(), |record| {
+            let (result, latest) = self.memory.lock().edit(key, &stored, |record| {
                 let before = Book::open(&self.view_name, scope, target, record);
                 let mut book = before.clone();
                 (
@@ -73,17 +80,18 @@ impl Keeper {
                     (book != before).then(|| book.record()).flatten(),
                 )
             });
-            let (Some(store), Ok(_), Some((to, is_vital))) =
+            let (Some(store), Ok(from), Some((to, is_vital))) =
                 (persistence.pin_store(), &stored, latest)
             else {
                 return (result, stored.map(drop));
             };
             swaps += 1;
-            match persistence
-                .within(CALL_LIMIT, store.swap_pin(PinSwap { key, from, to, is_vital }))
-                .await
-            {
-                Ok(true) => return (result, Ok(())),
+            let swap = PinSwap { key, from: from.clone(), to: to.clone(), is_vital };
+            match persistence.within(CALL_LIMIT, store.swap_pin(swap)).await {
+                Ok(true) => {
+                    self.memory.lock().note_written(key, &to);
+                    return (result, Ok(()));
+                }
                 Ok(false) if swaps < MAX_SWAPS => {}
                 Ok(false) => return (result, Err(StoreError::Busy("its pins".into()))),
                 Err(error) => return (result, Err(error)),
@@ -111,16 +119,31 @@ impl Memory {
     fn edit<T>(
         &mut self,
         key: Digest,
-        stored: Option<&Bytes>,
+        reading: &Result<Option<Bytes>, StoreError>,
         change: impl FnOnce(Option<&[u8]>) -> (T, bool, Option<Bytes>),
     ) -> (T, Option<(Bytes, bool)>) {
-        let based_on = stored.map(|record| Digest::of([record]));
-        let own = self.books.get(&key).filter(|held| stored.is_none() || held.based_on == based_on);
+        let stored = reading.as_ref().ok().and_then(Option::as_ref);
+        let read = stored.map(|record| Digest::of([record]));
+        let own = self
+            .books
+            .get(&key)
+            .filter(|held| read.is_none() || held.base.read == read || held.base.written == read);
+        let base = match own {
+            // What is pinned during an outage has to go in when the store is back.
+            Some(held) if reading.is_err() => held.base,
+            _ => Base { read, written: None },
+        };
         let known = own.map(|held| &held.record).or(stored).cloned();
         let (result, has_keys, changed) = change(known.as_deref());
         let Some(record) = changed.or(known) else { return (result, None) };
-        self.keep(key, Held { record: record.clone(), has_keys, based_on });
+        self.keep(key, Held { record: record.clone(), has_keys, base });
         (result, (Some(&record) != stored).then_some((record, has_keys)))
+    }
+
+    fn note_written(&mut self, key: Digest, record: &Bytes) {
+        if let Some(held) = self.books.get_mut(&key).filter(|held| held.record == *record) {
+            held.base.written = Some(Digest::of([record]));
+        }
     }
 
     fn keep(&mut self, key: Digest, held: Held) {
