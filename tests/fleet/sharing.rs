@@ -199,6 +199,8 @@ async fn tls_and_a_password_work_and_the_password_is_never_shown() {
         host.shutdown().await
     };
     learn("s3cret%2Fp%40ss", &certificate).await.unwrap();
+    let in_capitals = format!("REDISS://:s3cret%2Fp%40ss@127.0.0.1:{}", redis.port);
+    RedisStore::new(&in_capitals, Some(&certificate[..])).unwrap().changes(None).await.unwrap();
 
     for (password, roots, cause) in [
         ("s3cret-not", &certificate[..], "assword"),

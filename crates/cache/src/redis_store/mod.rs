@@ -56,9 +56,8 @@ impl RedisStore {
     /// With `roots`, a PEM file, the server's certificate must come from those in place of the system's.
     pub fn new(url: &str, roots: Option<&[u8]>) -> Result<Self, StoreError> {
         let (url, shown) = (url.trim(), shown(url.trim()));
-        let is_secure = url
-            .split_once("://")
-            .is_some_and(|(scheme, _)| scheme.ends_with("ss") || scheme == "valkeys");
+        let is_secure = redis::parse_redis_url(url)
+            .is_some_and(|url| matches!(url.scheme(), "rediss" | "valkeys"));
         let client = match roots.filter(|_| is_secure) {
             Some(pem) => Client::build_with_tls(
                 url,
