@@ -73,6 +73,7 @@ def test_a_query_is_a_value() -> None:
     )
     assert len({query, same, pickle.loads(pickle.dumps(query))}) == 1
     assert query != query.where(deadline=2)
+    assert query == query.where(transport="MCP")
     assert (query.target, Query.anywhere(text="x").target) == ("example.test", None)
 
     keyed = Query("https://example.test/card?key=1", or_anywhere=True, max_age=5)

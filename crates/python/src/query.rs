@@ -147,7 +147,9 @@ fn narrow(query: Query, name: &str, value: &Bound<'_, PyAny>) -> PyResult<Query>
     type Narrow = fn(Query, &Bound<'_, PyAny>) -> PyResult<Query>;
     let narrow: Narrow = match name {
         "name" => |query, it| Ok(query.name(it.extract()?)),
-        "transport" => |query, it| Ok(query.transport(it.extract::<&str>()?.into())),
+        "transport" => {
+            |query, it| Ok(query.transport(it.extract::<&str>()?.to_lowercase().as_str().into()))
+        }
         "binding" => |query, it| Ok(query.binding(it.extract::<&str>()?)),
         "realm" => |query, it| Ok(query.realm(it.extract()?)),
         "intent" => |query, it| Ok(query.intent(it.extract()?)),
