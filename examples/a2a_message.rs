@@ -3,16 +3,20 @@
 //! `cargo run --example a2a_message -- TARGET TEXT` calls a real agent, with the `LOCUS_*` settings.
 //! With no arguments it calls a 1.0 and a 0.3 agent in the lab, each of which has moved.
 
+use std::time::Duration;
+
 use agent_locus::http::{self, HttpClient};
 use agent_locus::{Builder, Failure, Locus, Outcome, Protocol, Query, Skill};
 use agent_locus_lab::{Lab, RecordType, a2a::A2aServer};
 use anyhow::{Result, bail};
 use serde_json::{Value, json};
 
+/// Without one, a server that never replies would hold the call for ever.
+const DEADLINE: Duration = Duration::from_secs(60);
 const MAX_REPLY_BYTES: usize = 1 << 20;
 
 fn agent_of(target: &str) -> Result<Query> {
-    Ok(Query::new(target)?.transport(Protocol::A2a).binding("JSONRPC"))
+    Ok(Query::new(target)?.transport(Protocol::A2a).binding("JSONRPC").deadline(DEADLINE))
 }
 
 /// The agent's message, or the task that it began.

@@ -3,6 +3,8 @@
 //! `cargo run --example mcp_tool_call -- TARGET TOOL JSON` calls a real server, with the `LOCUS_*`
 //! settings. With no arguments it calls one in the lab, before and after it moves.
 
+use std::time::Duration;
+
 use agent_locus::http::McpSession;
 use agent_locus::{Builder, Locus, Protocol, Query};
 use agent_locus_lab::mcp::{Era, McpServer};
@@ -10,8 +12,11 @@ use agent_locus_lab::{Lab, Response};
 use anyhow::{Context, Result, bail, ensure};
 use rmcp::model::{CallToolRequestParams, CallToolResult};
 
+/// Without one, a server that never replies would hold the call for ever.
+const DEADLINE: Duration = Duration::from_secs(60);
+
 async fn call(locus: &Locus, target: &str, tool: &str, arguments: &str) -> Result<CallToolResult> {
-    let query = Query::new(target)?.transport(Protocol::Mcp);
+    let query = Query::new(target)?.transport(Protocol::Mcp).deadline(DEADLINE);
     let arguments = serde_json::from_str(arguments).context("the arguments are a JSON object")?;
     let request = &CallToolRequestParams::new(tool.to_owned()).with_arguments(arguments);
 

@@ -3,17 +3,21 @@
 //! `cargo run --example openapi_operation -- TARGET OPERATION [NAME=VALUE]...` calls a real API, with
 //! the `LOCUS_*` settings. With no arguments it calls one in the lab, before and after it moves.
 
+use std::time::Duration;
+
 use agent_locus::http::{self, Operation};
 use agent_locus::{Builder, Failure, Locus, Outcome, Protocol, Query};
 use agent_locus_lab::{Lab, Response};
 use anyhow::{Context, Result, bail};
 use serde_json::{Value, json};
 
+/// Without one, a server that never replies would hold the call for ever.
+const DEADLINE: Duration = Duration::from_secs(60);
 const MAX_REPLY_BYTES: usize = 1 << 20;
 
 async fn call(locus: &Locus, target: &str, id: &str, arguments: &[(&str, &str)]) -> Result<Value> {
     // An API's operations are its capabilities. The skill gives the server, and the description the rest.
-    let query = Query::new(target)?.transport(Protocol::OpenApi).capability(id);
+    let query = Query::new(target)?.transport(Protocol::OpenApi).capability(id).deadline(DEADLINE);
     let found = locus.discover(&query).await?;
     let api = found.agents.first().with_context(|| found.to_string())?;
     let operation = &Operation::find(api, id).await?;
