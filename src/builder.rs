@@ -13,9 +13,9 @@ use agent_locus_search::{
     AidPolicy, ConfiguredAgent, Credential, NetworkSettings, Prefix, Proxy, SetupError, Transport,
 };
 
-use crate::scope::{Memory, Process, Scope};
+use crate::process::{Memory, Process};
 use crate::search::SearchSettings;
-use crate::{Error, Locus};
+use crate::{Error, Locus, Scope};
 
 const LONGEST_WALK_BUDGET: Duration = Duration::from_secs(60 * 60);
 

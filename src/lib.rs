@@ -51,6 +51,7 @@ mod locus;
 pub mod mcp;
 mod pace;
 mod pins;
+mod process;
 mod scope;
 #[cfg_attr(not(feature = "search"), path = "search/left_out.rs")]
 mod search;

@@ -8,7 +8,7 @@ use agent_locus_cache::{Cache, Discovery, Events, Scopes, Skill, Stats, View};
 use agent_locus_core::{Endpoint, Outcome, Query, Target};
 
 use crate::http::HttpClient;
-use crate::scope::{Process, Tenancy};
+use crate::process::{Process, Tenancy};
 use crate::{Builder, Error, Scope};
 
 /// Finds agents and remembers them. It is cheap to clone, and clones share everything.
