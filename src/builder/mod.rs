@@ -1,17 +1,19 @@
 //! Setting a [`Locus`] up.
 
+mod backing;
+mod trust;
+
 use std::collections::HashSet;
-use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
-use agent_locus_cache::{Export, Hub, HubSettings, SledStore};
-use agent_locus_core::store::Store;
+use agent_locus_cache::{Hub, HubSettings};
 use agent_locus_core::{Allowance, Clock, Source, SystemClock};
 pub use agent_locus_search::DnsServer;
 use agent_locus_search::{
-    AidPolicy, ConfiguredAgent, Credential, NetworkSettings, Prefix, Proxy, SetupError, Transport,
+    ConfiguredAgent, Credential, NetworkSettings, Prefix, Proxy, SetupError, Transport,
 };
+use backing::Backing;
 
 use crate::process::{Memory, Process};
 use crate::search::SearchSettings;
@@ -38,13 +40,6 @@ pub struct Builder {
     pub(crate) search: SearchSettings,
 }
 
-enum Backing {
-    None,
-    Folder(PathBuf),
-    Custom(Arc<dyn Store>),
-    Seed(PathBuf),
-}
-
 impl Default for Builder {
     fn default() -> Self {
         Self {
@@ -67,35 +62,6 @@ impl Default for Builder {
 }
 
 impl Builder {
-    /// Keeps answers and skills in `folder`, which other processes may share. With the feature `redis`,
-    /// it may be a `redis://` or `rediss://` URL, which other hosts may share too.
-    ///
-    /// If it cannot be used, that is a warning and a [`Problem`](crate::Problem), and discovery goes on.
-    pub fn store(self, folder: impl Into<PathBuf>) -> Self {
-        Self { backing: Backing::Folder(folder.into()), ..self }
-    }
-
-    /// Keeps answers and skills in a store of your own.
-    pub fn store_with(self, store: impl Store) -> Self {
-        Self { backing: Backing::Custom(Arc::new(store)), ..self }
-    }
-
-    /// Keeps everything in memory only.
-    pub fn no_store(self) -> Self {
-        Self { backing: Backing::None, ..self }
-    }
-
-    /// In place of a store, starts with the skills in an [`Export`] file and writes nothing.
-    /// This is for a read-only file system.
-    pub fn seed(self, export: impl Into<PathBuf>) -> Self {
-        Self { backing: Backing::Seed(export.into()), ..self }
-    }
-
-    /// Limits the records in the [`store`](Self::store) folder. The default is 1 GiB.
-    pub fn store_bytes(self, bytes: u64) -> Self {
-        Self { store_bytes: Some(bytes), ..self }
-    }
-
     /// Names the tenant that the handle is for. It then shares stored answers with [`Locus::scoped`]
     /// handles of the same name and allowances.
     pub fn scope(mut self, name: impl Into<String>) -> Self {
@@ -137,44 +103,6 @@ impl Builder {
     /// Asks this DNS server in place of the system's. Several may be given, best first.
     pub fn dns(mut self, server: impl Into<DnsServer>) -> Self {
         self.network.dns_servers.push(server.into());
-        self
-    }
-
-    /// Trusts the certificates in `pem` as well as the system's.
-    pub fn root_certificates(mut self, pem: impl Into<Vec<u8>>) -> Self {
-        self.network.root_certificates.push(pem.into());
-        self
-    }
-
-    /// Validates every DNS answer, and refuses bogus ones. Otherwise only a query whose
-    /// [`min_trust`](crate::Query::min_trust) asks for DNSSEC is validated.
-    pub fn dnssec(mut self, validates: bool) -> Self {
-        self.network.trust.validates_dnssec = validates;
-        self
-    }
-
-    /// Validates DNSSEC from the DNSKEY or DS records in `zone_file`, in place of the root's keys.
-    pub fn trust_anchor(mut self, zone_file: impl Into<Vec<u8>>) -> Self {
-        self.network.trust.trust_anchors.push(zone_file.into());
-        self
-    }
-
-    /// Takes the resolver's AD bit in place of validating DNSSEC here. Whoever can forge that
-    /// resolver's replies can forge the bit, so it should be on this host, or asked over TLS.
-    pub fn trust_resolver(mut self, trusts: bool) -> Self {
-        self.network.trust.trusts_resolver = trusts;
-        self
-    }
-
-    /// Sets what is demanded of AID records.
-    pub fn aid_policy(mut self, policy: AidPolicy) -> Self {
-        self.network.trust.aid = policy;
-        self
-    }
-
-    /// Trusts the keys in `jwks` to sign any A2A card, as well as a publisher's own.
-    pub fn card_keys(mut self, jwks: impl Into<Vec<u8>>) -> Self {
-        self.network.trust.card_keys.push(jwks.into());
         self
     }
 
@@ -276,46 +204,4 @@ impl From<SetupError> for Error {
     fn from(error: SetupError) -> Self {
         Self::setting("setup", error)
     }
-}
-
-impl Backing {
-    fn open(
-        self,
-        store_bytes: Option<u64>,
-        network: &NetworkSettings,
-    ) -> Result<(Option<Arc<dyn Store>>, Export), Error> {
-        let store: Arc<dyn Store> = match self {
-            Self::None => return Ok((None, Export::default())),
-            Self::Seed(file) => {
-                let unusable = |cause: &dyn std::fmt::Display| {
-                    Error::setting("seed", format!("{}: {cause}", file.display()))
-                };
-                let bytes = std::fs::read(&file).map_err(|error| unusable(&error))?;
-                return Ok((None, Export::parse(&bytes).map_err(|error| unusable(&error))?));
-            }
-            Self::Folder(url) if url.to_string_lossy().contains("://") => {
-                server(&url.to_string_lossy(), network)?
-            }
-            Self::Folder(folder) if folder.as_os_str().is_empty() => {
-                return Err(Error::setting("store", "it must be the path of a folder"));
-            }
-            Self::Folder(folder) => {
-                Arc::new(store_bytes.into_iter().fold(SledStore::new(folder), SledStore::capacity))
-            }
-            Self::Custom(store) => store,
-        };
-        Ok((Some(store), Export::default()))
-    }
-}
-
-#[cfg(feature = "redis")]
-fn server(url: &str, network: &NetworkSettings) -> Result<Arc<dyn Store>, Error> {
-    let roots = network.root_certificates.join(&b'\n');
-    let store = crate::store::RedisStore::new(url, Some(&roots[..]).filter(|pem| !pem.is_empty()));
-    Ok(Arc::new(store.map_err(|error| Error::setting("store", error))?))
-}
-
-#[cfg(not(feature = "redis"))]
-fn server(_: &str, _: &NetworkSettings) -> Result<Arc<dyn Store>, Error> {
-    Err(Error::setting("store", "it must be the path of a folder; a URL needs the feature `redis`"))
 }

@@ -1,0 +1,45 @@
+//! Whose certificates, keys and answers are believed.
+
+use agent_locus_search::AidPolicy;
+
+use crate::Builder;
+
+impl Builder {
+    /// Trusts the certificates in `pem` as well as the system's.
+    pub fn root_certificates(mut self, pem: impl Into<Vec<u8>>) -> Self {
+        self.network.root_certificates.push(pem.into());
+        self
+    }
+
+    /// Validates every DNS answer, and refuses bogus ones. Otherwise only a query whose
+    /// [`min_trust`](crate::Query::min_trust) asks for DNSSEC is validated.
+    pub fn dnssec(mut self, validates: bool) -> Self {
+        self.network.trust.validates_dnssec = validates;
+        self
+    }
+
+    /// Validates DNSSEC from the DNSKEY or DS records in `zone_file`, in place of the root's keys.
+    pub fn trust_anchor(mut self, zone_file: impl Into<Vec<u8>>) -> Self {
+        self.network.trust.trust_anchors.push(zone_file.into());
+        self
+    }
+
+    /// Takes the resolver's AD bit in place of validating DNSSEC here. Whoever can forge that
+    /// resolver's replies can forge the bit, so it should be on this host, or asked over TLS.
+    pub fn trust_resolver(mut self, trusts: bool) -> Self {
+        self.network.trust.trusts_resolver = trusts;
+        self
+    }
+
+    /// Sets what is demanded of AID records.
+    pub fn aid_policy(mut self, policy: AidPolicy) -> Self {
+        self.network.trust.aid = policy;
+        self
+    }
+
+    /// Trusts the keys in `jwks` to sign any A2A card, as well as a publisher's own.
+    pub fn card_keys(mut self, jwks: impl Into<Vec<u8>>) -> Self {
+        self.network.trust.card_keys.push(jwks.into());
+        self
+    }
+}
