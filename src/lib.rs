@@ -28,7 +28,7 @@
 //! | Operate | [`Locus::events`], [`Locus::stats`], [`Locus::skills`], [`Locus::pins`] |
 //! | Extend | [`source`], [`store`] |
 //!
-//! It finds endpoints and does not speak their protocols: the call itself is yours. It needs a Tokio
+//! It finds endpoints, and [`http`] helps to call them, but the call itself is yours. It needs a Tokio
 //! runtime with I/O and time enabled.
 
 mod builder;

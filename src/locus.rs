@@ -62,6 +62,20 @@ impl Locus {
     /// no match. A suspect skill is looked up again first, once for all callers.
     ///
     /// A query for [`anywhere`](Query::anywhere) goes to search, and the best hit that its owner confirms is learned.
+    ///
+    /// ```no_run
+    /// use agent_locus::{Error, Query};
+    ///
+    /// # async fn example(locus: agent_locus::Locus) -> Result<(), Error> {
+    /// match locus.resolve(&Query::new("example.com")?.capability("draft")).await {
+    ///     Ok(skill) => println!("call {}", skill.url()),
+    ///     Err(Error::NoMatch(_)) => println!("no agent there drafts"),
+    ///     // Such as `Inconclusive`: a failure may be hiding one.
+    ///     Err(error) => return Err(error),
+    /// }
+    /// # Ok(())
+    /// # }
+    /// ```
     pub async fn resolve(&self, query: &Query) -> Result<Skill, Error> {
         match query.may_go_to_search() {
             true => Box::pin(self.resolve_by_search(query)).await,
@@ -72,6 +86,18 @@ impl Locus {
     /// The query's skill, if it is in memory, healthy and within its limits of age.
     ///
     /// It never waits or allocates, and works outside a runtime. On `None`, call [`resolve`](Self::resolve).
+    ///
+    /// ```no_run
+    /// # async fn example(locus: agent_locus::Locus) -> Result<(), agent_locus::Error> {
+    /// // Build it once, and keep it.
+    /// let query = agent_locus::Query::new("example.com")?.capability("draft");
+    /// let skill = match locus.hot(&query) {
+    ///     Some(skill) => skill,
+    ///     None => locus.resolve(&query).await?,
+    /// };
+    /// # Ok(())
+    /// # }
+    /// ```
     #[inline]
     pub fn hot(&self, query: &Query) -> Option<Skill> {
         let own = self.tenancy.cache.hot(query, query.metering());
@@ -82,6 +108,19 @@ impl Locus {
     ///
     /// A thousand reports of one failure cause one rediscovery, and a late report about an address
     /// that the agent has left changes nothing.
+    ///
+    /// ```no_run
+    /// use agent_locus::{Outcome, http};
+    ///
+    /// # async fn example(locus: agent_locus::Locus, query: agent_locus::Query) -> Result<(), agent_locus::Error> {
+    /// let (client, skill) = (locus.http_client().await?, locus.resolve(&query).await?);
+    /// match http::call(client.post(skill.url()).body("{}")).await {
+    ///     Ok(_) => locus.report(&skill, Outcome::Ok),
+    ///     Err(failure) => locus.report(&skill, failure.outcome),
+    /// }
+    /// # Ok(())
+    /// # }
+    /// ```
     pub fn report(&self, skill: &Skill, outcome: Outcome) {
         self.tenancy.cache.report(skill, outcome);
     }

@@ -13,12 +13,28 @@ impl Builder {
 
     /// Validates every DNS answer, and refuses bogus ones. Otherwise only a query whose
     /// [`min_trust`](crate::Query::min_trust) asks for DNSSEC is validated.
+    ///
+    /// ```
+    /// use agent_locus::{Locus, MinTrust, Query};
+    ///
+    /// // Forged answers are refused for every query. Unsigned zones still work.
+    /// let locus = Locus::builder().dnssec(true).build()?;
+    /// // This query also leaves out agents in unsigned zones.
+    /// let query = Query::new("example.com")?.min_trust(MinTrust::Dnssec);
+    /// # Ok::<(), agent_locus::Error>(())
+    /// ```
     pub fn dnssec(mut self, validates: bool) -> Self {
         self.network.trust.validates_dnssec = validates;
         self
     }
 
     /// Validates DNSSEC from the DNSKEY or DS records in `zone_file`, in place of the root's keys.
+    ///
+    /// ```no_run
+    /// let keys = std::fs::read("corp.ds")?;
+    /// let locus = agent_locus::Locus::builder().dnssec(true).trust_anchor(keys).build()?;
+    /// # Ok::<(), Box<dyn std::error::Error>>(())
+    /// ```
     pub fn trust_anchor(mut self, zone_file: impl Into<Vec<u8>>) -> Self {
         self.network.trust.trust_anchors.push(zone_file.into());
         self
@@ -32,12 +48,26 @@ impl Builder {
     }
 
     /// Sets what is demanded of AID records.
+    ///
+    /// ```
+    /// let policy = "balanced,downgrade=fail".parse()?;
+    /// let locus = agent_locus::Locus::builder().aid_policy(policy).build()?;
+    /// # Ok::<(), agent_locus::Error>(())
+    /// ```
     pub fn aid_policy(mut self, policy: AidPolicy) -> Self {
         self.network.trust.aid = policy;
         self
     }
 
     /// Trusts the keys in `jwks` to sign any A2A card, as well as a publisher's own.
+    ///
+    /// ```no_run
+    /// use agent_locus::{Locus, MinTrust, Query};
+    ///
+    /// let locus = Locus::builder().card_keys(std::fs::read("partners.jwks")?).build()?;
+    /// let query = Query::new("partner.example")?.min_trust(MinTrust::Signed);
+    /// # Ok::<(), Box<dyn std::error::Error>>(())
+    /// ```
     pub fn card_keys(mut self, jwks: impl Into<Vec<u8>>) -> Self {
         self.network.trust.card_keys.push(jwks.into());
         self
