@@ -28,7 +28,7 @@
 //! | Operate | [`Locus::events`], [`Locus::stats`], [`Locus::skills`], [`Locus::pins`] |
 //! | Extend | [`source`], [`store`] |
 //!
-//! It finds endpoints and does not speak their protocols: the call itself is yours. It needs a Tokio
+//! It finds endpoints, and [`http`] helps to call them, but the call itself is yours. It needs a Tokio
 //! runtime with I/O and time enabled.
 
 mod builder;
@@ -51,6 +51,7 @@ mod locus;
 pub mod mcp;
 mod pace;
 mod pins;
+mod process;
 mod scope;
 #[cfg_attr(not(feature = "search"), path = "search/left_out.rs")]
 mod search;
