@@ -56,9 +56,9 @@ def missing_for(chosen: list[Benchmark]) -> Iterator[str]:
     if NEED_TESTBED.intersection(chosen) and not works([*testbed(), "true"]):
         yield f"a testbed that starts: {TESTBED}, as root (or set AGENT_LOCUS_SHARED)"
     if NEED_PEERS.intersection(chosen) and not works(
-        [PEERS_PYTHON, "-c", "import aid_py, dns_aid, maturin"]
+        [PEERS_PYTHON, "-c", "import aid_py, dns_aid"]
     ):
-        yield "the peers: pip install dns-aid aid-discovery maturin (or set AGENT_LOCUS_PEERS_PYTHON)"
+        yield "pip install dns-aid aid-discovery (or set AGENT_LOCUS_PEERS_PYTHON)"
 
 
 def main() -> int:

@@ -55,11 +55,15 @@ def figures_of(command: Command) -> Figures:
 
 @cache
 def programs() -> dict[str, str]:
-    """The command is `locus`, and the jobs that use the library are `jobs`."""
-    build = "cargo build --release --bins --bench jobs --bench allocations --bench bare_sled"
-    lines = output_of([*build.split(), "--message-format=json-render-diagnostics"]).splitlines()
-    built = (message for message in map(json.loads, lines) if message.get("executable"))
-    return {message["target"]["name"]: message["executable"] for message in built}
+    """The command is `locus`, and the jobs that use the library are `jobs`.
+
+    All are built at once, the Python module too, so that no dependency is compiled twice.
+    """
+    build = "env PYO3_BUILD_EXTENSION_MODULE=1 cargo build --release --workspace --lib --bins"
+    benches = "--bench jobs --bench allocations --bench bare_sled"
+    lines = output_of(f"{build} {benches} --message-format=json-render-diagnostics".split())
+    built = (message for message in map(json.loads, lines.splitlines()) if "filenames" in message)
+    return {it["target"]["name"]: it["executable"] or it["filenames"][0] for it in built}
 
 
 def job(*arguments: object, within: Command = ()) -> Figures:

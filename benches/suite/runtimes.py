@@ -1,8 +1,8 @@
 """Through Python, the MCP server and a fleet's store."""
 
+import shutil
 import sys
 import tempfile
-import zipfile
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -15,7 +15,6 @@ from suite.harness import (
     driver,
     duration,
     figures_of,
-    output_of,
     peer,
     programs,
     testbed,
@@ -37,21 +36,9 @@ def fleet() -> Iterator[Row]:
 
 def python() -> Iterator[Row]:
     with tempfile.TemporaryDirectory() as folder:
-        output_of(
-            [
-                PEERS_PYTHON,
-                "-m",
-                "maturin",
-                "build",
-                "--release",
-                "--out",
-                folder,
-                "--manifest-path",
-                ROOT / "crates/python/Cargo.toml",
-            ]
-        )
-        (wheel,) = Path(folder).glob("*.whl")
-        zipfile.ZipFile(wheel).extractall(folder)
+        package = Path(folder, "agent_locus")
+        shutil.copytree(ROOT / "crates/python/python/agent_locus", package)
+        shutil.copy(programs()["agent_locus_native"], package / "_native.abi3.so")
         script = ROOT / "benches/python_package.py"
         run = figures_of([*testbed(), "env", f"PYTHONPATH={folder}", PEERS_PYTHON, script])
     theirs = peer("org20")["median_ms"]

@@ -56,3 +56,24 @@ async fn a_server_that_comes_back_empty_or_older_costs_no_skill_and_is_heard_aga
         eventually(async || host.hot(&invoicing()).is_none()).await;
     }
 }
+
+#[tokio::test]
+async fn a_server_that_is_set_back_does_not_undo_an_accepted_pin() {
+    let (world, mut redis) = (World::new().await, Redis::start().await);
+    let (host, afresh) =
+        (world.host(&redis, "first"), query(SHOP).max_age(std::time::Duration::ZERO));
+    let publish = |version: &str| {
+        let record = agent_locus_lab::Record::txt(format!("v={version};u={OLD};p=mcp"));
+        world.lab.dns().set("_agent.shop.test", [record]).unwrap();
+    };
+    publish("aid2");
+    host.discover(&afresh).await.unwrap();
+    redis.command("save");
+    publish("aid1");
+    host.pins().accept(afresh.target()).await.unwrap();
+
+    redis.restart().await;
+    eventually(async || host.maintain().await.is_ok()).await;
+    host.discover(&afresh).await.unwrap();
+    world.host(&redis, "second").discover(&afresh).await.unwrap();
+}

@@ -119,13 +119,19 @@ impl Agent {
         (self.trust, self.signer) = (Trust::default(), None);
     }
 
+    /// Its own endpoints, then those of single capabilities.
+    pub fn all_endpoints(&self) -> impl Iterator<Item = &Endpoint> {
+        self.endpoints.iter().chain(self.capability_endpoints.iter().flat_map(|(_, own)| own))
+    }
+
     /// Warnings for its name and for each of its hosts that mixes scripts or could pass for another.
     pub fn homographs(&self) -> Vec<Problem> {
-        let is_international =
-            |endpoint: &&Endpoint| !endpoint.url.is_ascii() || endpoint.url.contains(['%', '-']);
-        let endpoints =
-            self.capability_endpoints.iter().flat_map(|(_, own)| own).chain(&self.endpoints);
-        let of_hosts = endpoints
+        let is_international = |endpoint: &&Endpoint| {
+            !endpoint.url.is_ascii() || endpoint.url.contains('%') || endpoint.url.contains("--")
+        };
+
+        let of_hosts = self
+            .all_endpoints()
             .filter(is_international)
             .filter_map(|endpoint| homograph(endpoint.parsed()?.domain()?));
         let mut warnings: Vec<_> = of_hosts

@@ -8,7 +8,9 @@ use std::borrow::Cow;
 /// assert_eq!(agent_locus_core::printable("Zürich\u{1b}[2J\n"), r"Zürich\u{1b}[2J\n");
 /// ```
 pub fn printable(text: &str) -> Cow<'_, str> {
-    if !text.contains(steers_display) {
+    // Most text is plain ASCII, which can be told many bytes at a time.
+    let is_plain = text.bytes().fold(true, |is_plain, byte| is_plain & matches!(byte, b' '..=b'~'));
+    if is_plain || !text.contains(steers_display) {
         return Cow::Borrowed(text);
     }
     let mut shown = String::with_capacity(text.len() + 8);

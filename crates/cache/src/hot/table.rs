@@ -1,8 +1,8 @@
 //! The skills in memory: a lock-free map for readers, with an agenda and a byte count behind it.
 
 use std::collections::BTreeSet;
-use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
+use std::sync::{Arc, OnceLock};
 
 use agent_locus_core::{QueryKey, Timestamp};
 use crossbeam_queue::ArrayQueue;
@@ -17,8 +17,8 @@ const BOOKKEEPING_BYTES: usize = 860;
 
 pub(crate) struct SkillTable {
     map: papaya::HashMap<QueryKey, Arc<Snapshot>, foldhash::fast::RandomState>,
-    /// Skills that have been read, and may need an earlier check for it.
-    stirred: ArrayQueue<QueryKey>,
+    /// Skills that have been read, and may need an earlier check for it. It is made with the first skill.
+    stirred: OnceLock<ArrayQueue<QueryKey>>,
     books: Mutex<Books>,
     capacity: usize,
 }
@@ -55,7 +55,7 @@ fn bytes(snapshot: &Snapshot) -> usize {
 impl SkillTable {
     pub(crate) fn new(capacity_bytes: u64) -> Self {
         let capacity = capacity_bytes.try_into().unwrap_or(usize::MAX);
-        let stirred = ArrayQueue::new((capacity >> 16).clamp(64, 1 << 14));
+        let stirred = OnceLock::new();
         Self { map: papaya::HashMap::default(), stirred, books: Mutex::default(), capacity }
     }
 
@@ -79,7 +79,9 @@ impl SkillTable {
     #[inline]
     fn note_use(&self, key: &QueryKey, snapshot: &Snapshot, now: Timestamp) {
         // If the queue is full, the use is not marked either, so the next read tries again.
-        if now >= snapshot.used_at() + USE_RESOLUTION && self.stirred.push(*key).is_ok() {
+        if now >= snapshot.used_at() + USE_RESOLUTION
+            && self.stirred.get().is_some_and(|queue| queue.push(*key).is_ok())
+        {
             snapshot.mark_used(now);
         }
     }
@@ -89,6 +91,7 @@ impl SkillTable {
     }
 
     pub(super) fn insert(&self, snapshot: Arc<Snapshot>, now: Timestamp) {
+        self.stirred.get_or_init(|| ArrayQueue::new((self.capacity >> 16).clamp(64, 1 << 14)));
         let mut books = self.books.lock();
         if let Some(replaced) =
             self.map.pin().insert(*snapshot.learned.query.key(), Arc::clone(&snapshot))
@@ -114,7 +117,8 @@ impl SkillTable {
     }
 
     pub(super) fn replan_stirred(&self, now: Timestamp) {
-        for key in std::iter::from_fn(|| self.stirred.pop()).take(self.stirred.capacity()) {
+        let Some(stirred) = self.stirred.get() else { return };
+        for key in std::iter::from_fn(|| stirred.pop()).take(stirred.capacity()) {
             self.replan(&key, Timestamp::default(), now);
         }
     }

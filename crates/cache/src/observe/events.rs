@@ -74,7 +74,7 @@ pub enum Change {
 /// A stream of [`Event`]s from the moment that it was asked for. A slow reader holds nothing up.
 #[derive(Debug)]
 pub struct Events {
-    receiver: broadcast::Receiver<Event>,
+    receiver: broadcast::Receiver<Box<Event>>,
     scope: Option<SmolStr>,
 }
 
@@ -83,7 +83,7 @@ impl Events {
     pub async fn next(&mut self) -> Option<Event> {
         loop {
             match self.receiver.recv().await {
-                Ok(event) if self.is_wanted(&event) => return Some(event),
+                Ok(event) if self.is_wanted(&event) => return Some(*event),
                 Ok(_) => {}
                 Err(broadcast::error::RecvError::Lagged(missed)) => {
                     return Some(Event::Missed(missed));
@@ -103,8 +103,9 @@ impl Events {
     }
 }
 
+/// Boxed, since every place in the buffer is made when a handle is.
 #[derive(Clone)]
-pub(crate) struct EventHub(broadcast::Sender<Event>);
+pub(crate) struct EventHub(broadcast::Sender<Box<Event>>);
 
 impl Default for EventHub {
     fn default() -> Self {
@@ -126,16 +127,16 @@ impl EventHub {
             }
         }
         if self.0.receiver_count() > 0 {
-            _ = self.0.send(Event::Skill {
+            _ = self.0.send(Box::new(Event::Skill {
                 scope: view.scope.clone(),
                 query: query.clone(),
                 agent: Arc::new(agent.unpack()),
                 change,
-            });
+            }));
         }
     }
 
     pub(crate) fn store_failed(&self, error: &StoreError) {
-        _ = self.0.send(Event::StoreTrouble(error.clone()));
+        _ = self.0.send(Event::StoreTrouble(error.clone()).into());
     }
 }

@@ -51,6 +51,9 @@ struct Entry {
     subject: SmolStr,
     pinned: Fingerprint,
     since: Timestamp,
+    /// When the subject was first pinned, and how often that has changed since.
+    first_seen: Timestamp,
+    revision: u32,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     offered: Option<Fingerprint>,
 }
@@ -77,6 +80,23 @@ impl Book {
     pub(super) fn record(&self) -> Option<Bytes> {
         let json = serde_json::to_string(self).ok()?;
         Some(format!("{:08x} {json}", crc32fast::hash(json.as_bytes())).into())
+    }
+
+    pub(super) fn is_empty(&self) -> bool {
+        self.entries.is_empty()
+    }
+
+    /// Adds what a store has missed in an outage, or lost. What was first seen during an outage never
+    /// replaces what the store had.
+    pub(super) fn join(&mut self, own: Self) {
+        for (name, own) in own.entries.into_iter().filter(|_| !self.is_lost) {
+            let is_current = |stored: &Entry| {
+                stored.first_seen != own.first_seen || stored.revision >= own.revision
+            };
+            if !self.entries.get(&name).is_some_and(is_current) {
+                self.entries.insert(name, own);
+            }
+        }
     }
 
     pub(super) fn has_keys(&self) -> bool {
@@ -125,18 +145,14 @@ impl Book {
         }
         let subject = if showing.is_public { subject.trim_end_matches('/') } else { "(private)" };
         let subject = subject[..subject.floor_char_boundary(MAX_SUBJECT_BYTES)].into();
-        self.entries.insert(
-            name,
-            Entry { subject, pinned: fingerprint.clone(), since: now, offered: None },
-        );
+        self.entries.insert(name, Entry::new(subject, fingerprint.clone(), now));
         Verdict::Passes
     }
 
     /// Returns the pins that have been replaced.
     pub(super) fn accept(&mut self, now: Timestamp) -> Vec<Pin> {
         if std::mem::take(&mut self.is_lost) {
-            let pinned = Fingerprint::default();
-            let lost = Entry { subject: "(unreadable)".into(), pinned, since: now, offered: None };
+            let lost = Entry::new("(unreadable)".into(), Fingerprint::default(), now);
             return vec![self.shown(&lost)];
         }
         let replaced = self.pins().filter(|pin| pin.offered.is_some()).collect();
@@ -151,7 +167,7 @@ impl Book {
     }
 
     fn shown(&self, entry: &Entry) -> Pin {
-        let Entry { subject, pinned, since, offered } = entry.clone();
+        let Entry { subject, pinned, since, offered, .. } = entry.clone();
         Pin {
             scope: self.scope.clone(),
             target: self.target.clone(),
@@ -164,10 +180,15 @@ impl Book {
 }
 
 impl Entry {
+    fn new(subject: SmolStr, pinned: Fingerprint, now: Timestamp) -> Self {
+        Self { subject, pinned, since: now, first_seen: now, revision: 0, offered: None }
+    }
+
     fn pin(&mut self, fingerprint: Fingerprint, now: Timestamp) {
         self.offered = None;
         if self.pinned != fingerprint {
             (self.pinned, self.since) = (fingerprint, now);
+            self.revision = self.revision.saturating_add(1);
         }
     }
 }

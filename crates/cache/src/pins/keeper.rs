@@ -36,16 +36,6 @@ struct Memory {
 struct Held {
     record: Bytes,
     has_keys: bool,
-    base: Base,
-}
-
-/// The stored records that a book in memory comes from. While the store has either, memory is not behind it.
-#[derive(Clone, Copy)]
-struct Base {
-    /// What the store had when it was last read.
-    read: Option<Digest>,
-    /// What this process has put there since.
-    written: Option<Digest>,
 }
 
 impl Keeper {
@@ -62,36 +52,25 @@ impl Keeper {
         target: &Target,
         change: impl Fn(&mut Book) -> T,
     ) -> (T, Result<(), StoreError>) {
-        let (key, mut swaps) = (
-            Digest::of([self.view_name.as_bytes(), scope.as_bytes(), target.digest().as_ref()]),
-            0,
-        );
+        let key =
+            Digest::of([self.view_name.as_bytes(), scope.as_bytes(), target.digest().as_ref()]);
+        let (store, mut swaps) = (persistence.pin_store(), 0);
         loop {
-            let stored = match persistence.pin_store() {
+            let reading = match store {
                 Some(store) => persistence.within(CALL_LIMIT, store.pin(key)).await,
                 None => Ok(None),
             };
-            let (result, latest) = self.memory.lock().edit(key, &stored, |record| {
-                let before = Book::open(&self.view_name, scope, target, record);
-                let mut book = before.clone();
-                (
-                    change(&mut book),
-                    book.has_keys(),
-                    (book != before).then(|| book.record()).flatten(),
-                )
-            });
-            let (Some(store), Ok(from), Some((to, is_vital))) =
-                (persistence.pin_store(), &stored, latest)
-            else {
-                return (result, stored.map(drop));
+            let from = reading.clone().unwrap_or_default();
+            let stored = Book::open(&self.view_name, scope, target, from.as_deref());
+            let (result, book) = self.memory.lock().edit(key, stored.clone(), &change);
+            let unsaved = store.filter(|_| reading.is_ok() && book != stored);
+            let Some((store, to)) = unsaved.and_then(|store| Some((store, book.record()?))) else {
+                return (result, reading.map(drop));
             };
             swaps += 1;
-            let swap = PinSwap { key, from: from.clone(), to: to.clone(), is_vital };
+            let swap = PinSwap { key, from, to, is_vital: book.has_keys() };
             match persistence.within(CALL_LIMIT, store.swap_pin(swap)).await {
-                Ok(true) => {
-                    self.memory.lock().note_written(key, &to);
-                    return (result, Ok(()));
-                }
+                Ok(true) => return (result, Ok(())),
                 Ok(false) if swaps < MAX_SWAPS => {}
                 Ok(false) => return (result, Err(StoreError::Busy("its pins".into()))),
                 Err(error) => return (result, Err(error)),
@@ -114,36 +93,21 @@ impl Keeper {
 }
 
 impl Memory {
-    /// `change` gives a result, whether the book has keys, and its new record if it has changed.
-    /// Returns that result, and the record if the store lacks it.
+    /// Applies `change` to what the store has, joined with what is here.
     fn edit<T>(
         &mut self,
         key: Digest,
-        reading: &Result<Option<Bytes>, StoreError>,
-        change: impl FnOnce(Option<&[u8]>) -> (T, bool, Option<Bytes>),
-    ) -> (T, Option<(Bytes, bool)>) {
-        let stored = reading.as_ref().ok().and_then(Option::as_ref);
-        let read = stored.map(|record| Digest::of([record]));
-        let own = self
-            .books
-            .get(&key)
-            .filter(|held| read.is_none() || held.base.read == read || held.base.written == read);
-        let base = match own {
-            // What is pinned during an outage has to go in when the store is back.
-            Some(held) if reading.is_err() => held.base,
-            _ => Base { read, written: None },
-        };
-        let known = own.map(|held| &held.record).or(stored).cloned();
-        let (result, has_keys, changed) = change(known.as_deref());
-        let Some(record) = changed.or(known) else { return (result, None) };
-        self.keep(key, Held { record: record.clone(), has_keys, base });
-        (result, (Some(&record) != stored).then_some((record, has_keys)))
-    }
-
-    fn note_written(&mut self, key: Digest, record: &Bytes) {
-        if let Some(held) = self.books.get_mut(&key).filter(|held| held.record == *record) {
-            held.base.written = Some(Digest::of([record]));
+        mut book: Book,
+        change: impl FnOnce(&mut Book) -> T,
+    ) -> (T, Book) {
+        if let Some(own) = self.books.get(&key).and_then(|held| Book::read(&held.record)) {
+            book.join(own);
         }
+        let result = change(&mut book);
+        if let Some(record) = (!book.is_empty()).then(|| book.record()).flatten() {
+            self.keep(key, Held { record, has_keys: book.has_keys() });
+        }
+        (result, book)
     }
 
     fn keep(&mut self, key: Digest, held: Held) {

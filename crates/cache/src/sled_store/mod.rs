@@ -12,8 +12,9 @@ mod sweep;
 mod turns;
 
 use std::path::PathBuf;
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+
 use std::sync::{Arc, OnceLock, mpsc};
+use std::time::{Duration, Instant};
 
 use agent_locus_core::store::{
     Batch, Changes, Generation, Key, PinStore, PinSwap, Store, StoreError, Write,
@@ -24,11 +25,14 @@ use database::{Database, Fault};
 use errands::Errands;
 use folder::Folder;
 pub use fork::ForkPause;
+use parking_lot::Mutex;
 use pin_files::PinFiles;
 use tokio::sync::oneshot;
 use turns::{Job, Message, Patience};
 
 const DEFAULT_CAPACITY: u64 = 1 << 30;
+/// Less than another process takes to create a store and write to it.
+const UNUSED_HOLDS_FOR: Duration = Duration::from_millis(2);
 
 /// A store in a local folder, which any number of processes may share.
 ///
@@ -41,7 +45,14 @@ pub struct SledStore {
     lookups: Errands,
     /// Apart from look-ups, since they wait for a lock and for the disk.
     pin_changes: Errands,
-    was_used: AtomicBool,
+    usage: Mutex<Usage>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+enum Usage {
+    Unknown,
+    NoneAt(Instant),
+    Used,
 }
 
 impl SledStore {
@@ -53,7 +64,7 @@ impl SledStore {
             turns: OnceLock::new(),
             lookups: Errands::default(),
             pin_changes: Errands::default(),
-            was_used: AtomicBool::new(false),
+            usage: Mutex::new(Usage::Unknown),
         }
     }
 
@@ -70,10 +81,17 @@ impl SledStore {
 
     /// Whether anything has ever been written. Until then a read need not wait for sled to be created.
     async fn is_used(&self) -> Result<bool, StoreError> {
-        if !self.was_used.load(Relaxed) && self.lookups.run(&self.folder, Folder::is_used).await? {
-            self.was_used.store(true, Relaxed);
+        match *self.usage.lock() {
+            Usage::Used => return Ok(true),
+            Usage::NoneAt(time) if time.elapsed() < UNUSED_HOLDS_FOR => return Ok(false),
+            _ => {}
         }
-        Ok(self.was_used.load(Relaxed))
+        let is_used = self.lookups.run(&self.folder, Folder::is_used).await?;
+        let mut usage = self.usage.lock();
+        if *usage != Usage::Used {
+            *usage = if is_used { Usage::Used } else { Usage::NoneAt(Instant::now()) };
+        }
+        Ok(is_used)
     }
 
     /// Runs `work` during a turn. Callers wait for the reply, which bounds the thread's queue.
@@ -110,6 +128,7 @@ impl Store for SledStore {
     }
 
     async fn commit(&self, mut batch: Batch) -> Result<Changes, StoreError> {
+        *self.usage.lock() = Usage::Used;
         let (folder, capacity) = (Arc::clone(&self.folder), self.capacity);
         self.in_turn(Patience::Long, move |database| {
             let size =

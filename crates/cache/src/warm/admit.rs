@@ -173,13 +173,7 @@ pub(super) fn agent_bytes(agent: &Agent) -> usize {
         + 8 * PER_ALLOCATION
         + texts.chain([&agent.name]).map(heap_bytes).sum::<usize>()
         + lists.map(|text| size_of::<SmolStr>() + heap_bytes(text)).sum::<usize>()
-        + agent
-            .capability_endpoints
-            .iter()
-            .flat_map(|(_, own)| own)
-            .chain(&agent.endpoints)
-            .map(endpoint_bytes)
-            .sum::<usize>()
+        + agent.all_endpoints().map(endpoint_bytes).sum::<usize>()
         + agent.document.as_ref().map_or(0, |document| document.url.len() + 3 * PER_ALLOCATION)
 }
 

@@ -46,9 +46,13 @@ pub(crate) struct Cli {
 }
 
 impl Cli {
+    pub(crate) fn whole() -> clap::Command {
+        Repeatable::add_at_every_level(Self::command())
+    }
+
     /// The process's arguments. On `--help` or bad usage, it prints and exits.
     pub(crate) fn read() -> Self {
-        let matches = Repeatable::add_at_every_level(Self::command()).get_matches();
+        let matches = Self::whole().get_matches();
         let mut cli = Self::from_arg_matches(&matches).unwrap_or_else(|error| error.exit());
         cli.setup.repeatable = Repeatable::gather(&matches);
         cli
@@ -142,6 +146,16 @@ pub(crate) enum Command {
     Hint(Hint),
     /// Show the three tiers, a restart and a failover, against servers on this machine
     Demo,
+
+    /// Print a script that completes commands and options in your shell
+    #[command(after_help = "Examples:
+  locus completions bash > ~/.local/share/bash-completion/completions/locus
+  locus completions zsh > ~/.zfunc/_locus
+  locus completions fish > ~/.config/fish/completions/locus.fish")]
+    Completions {
+        /// The shell that will run it
+        shell: clap_complete::Shell,
+    },
 }
 
 #[derive(Subcommand)]

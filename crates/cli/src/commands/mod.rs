@@ -1,6 +1,7 @@
 //! A module for each command.
 
 mod check;
+mod completions;
 mod dcv;
 mod demo;
 mod hint;
@@ -48,6 +49,7 @@ pub(crate) fn run(Cli { command, json, setup }: Cli) -> Result<Status> {
         Command::Inspect { file, base } => inspect::run(&file, base.as_ref(), &setup, format),
         Command::Dcv(command) => dcv::run(command, &setup, format),
         Command::Hint(command) => hint::run(command, format),
+        Command::Completions { shell } => completions::run(shell),
         Command::Demo => with_workers()?.block_on(demo::run(format)),
     }
 }

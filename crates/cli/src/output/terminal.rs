@@ -24,7 +24,11 @@ pub(crate) fn paint(style: Style, text: impl Display) -> String {
 
 /// Writes a line, or several, to standard output. Other people's text must be escaped by now.
 pub(crate) fn print(text: &str) -> io::Result<()> {
-    let write = || writeln!(anstream::stdout().lock(), "{text}");
+    // Looking for styles to strip would take longer than making a line of JSON.
+    let write = || match text.contains('\u{1b}') {
+        true => writeln!(anstream::stdout().lock(), "{text}"),
+        false => writeln!(io::stdout().lock(), "{text}"),
+    };
     // Hiding the bar for output that goes elsewhere would only make it flicker.
     if io::stdout().is_terminal() { above_progress(write) } else { write() }
 }

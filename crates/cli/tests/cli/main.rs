@@ -3,6 +3,7 @@
 #![allow(clippy::unwrap_used)]
 
 mod batches;
+mod completions;
 mod dcv;
 mod demo;
 mod discover;

@@ -138,6 +138,8 @@ def frozen(settings: Mapping[str, object]) -> dict[str, object]:
     def copy(name: str, value: object) -> object:
         if name in _PATHS and isinstance(value, str | os.PathLike):
             return _absolute(value)
+        if name == "registries" and isinstance(value, list | tuple | Iterator):
+            return tuple(map(_absolute_registry, value))
         if isinstance(value, Mapping):
             return dict(value)
         return tuple(value) if isinstance(value, list | Iterator) else value
@@ -146,11 +148,17 @@ def frozen(settings: Mapping[str, object]) -> dict[str, object]:
 
 
 def variables() -> dict[str, str]:
-    return {
-        name: _absolute(value) if name in _PATH_VARIABLES else value
-        for name, value in os.environ.items()
-        if name.startswith("LOCUS_")
-    }
+    def copy(name: str, value: str) -> str:
+        if name == "LOCUS_REGISTRY":
+            return " ".join(map(_absolute_registry, value.split()))
+        return _absolute(value) if name in _PATH_VARIABLES else value
+
+    return {name: copy(name, it) for name, it in os.environ.items() if name.startswith("LOCUS_")}
+
+
+def _absolute_registry(registry: str) -> str:
+    kind, equals, place = registry.partition("=")
+    return f"{kind}{equals}{_absolute(place)}"
 
 
 def _absolute(path: StrPath) -> str:

@@ -67,8 +67,7 @@ async fn vet(walk: &Walk<'_>, item: &mut Item) {
 }
 
 async fn check_endpoints(walk: &Walk<'_>, agent: &Agent) -> Result<(), Problem> {
-    let elsewhere = agent.capability_endpoints.iter().flat_map(|(_, own)| own);
-    for endpoint in agent.endpoints.iter().chain(elsewhere) {
+    for endpoint in agent.all_endpoints() {
         walk.check_unreserved(endpoint).await?;
     }
     Ok(())

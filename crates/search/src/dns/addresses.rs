@@ -1,4 +1,4 @@
-//! The addresses of hosts: the only thing from DNS that is cached here.
+//! The addresses of hosts, which are kept for their TTL.
 
 use std::net::{IpAddr, Ipv4Addr, Ipv6Addr};
 use std::sync::Arc;

@@ -10,7 +10,7 @@ mod flights;
 mod freshness;
 mod get;
 mod origins;
-mod provider;
+
 mod tls;
 
 use std::fmt;
@@ -28,8 +28,8 @@ pub(crate) use failure::{Failure, about_url, root_cause};
 pub(crate) use flights::{Flight, Flights};
 pub(crate) use get::{Get, get};
 pub(crate) use origins::Origins;
-pub(crate) use provider::provider;
-pub(crate) use tls::{Tls, client_builder, roots_in};
+
+pub(crate) use tls::{Tls, client_builder, provider, roots_in};
 use url::Url;
 
 /// The limits on one fetch.

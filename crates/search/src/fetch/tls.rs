@@ -5,12 +5,12 @@ use std::sync::{Arc, Once};
 
 use agent_locus_core::Problem;
 
+use rustls::crypto::CryptoProvider;
 use rustls::pki_types::CertificateDer;
 use rustls::pki_types::pem::PemObject;
-use rustls::{ClientConfig, RootCertStore};
+use rustls::{ClientConfig, NamedGroup, RootCertStore};
 use tokio::sync::OnceCell;
 
-use super::provider;
 use crate::transport::{internal, off_thread};
 use crate::{Proxy, SetupError};
 
@@ -62,6 +62,14 @@ pub(crate) fn client_builder(
     }
 }
 
+/// A handshake offers the first post-quantum group and the first other one. By default that other is
+/// P-384, which takes a server about 2 ms.
+pub(crate) fn provider() -> Arc<CryptoProvider> {
+    let mut provider = rustls::crypto::aws_lc_rs::default_provider();
+    provider.kx_groups.sort_by_key(|group| group.name() == NamedGroup::secp384r1);
+    Arc::new(provider)
+}
+
 /// The certificates in `pem`: at least one.
 pub(crate) fn roots_in(pem: &[u8]) -> Result<RootCertStore, SetupError> {
     let mut roots = RootCertStore::empty();
@@ -78,6 +86,8 @@ fn load(mut roots: RootCertStore) -> Result<ClientConfig, Problem> {
     if roots.is_empty() {
         tracing::warn!(errors = ?system.errors, "no root certificates: HTTPS will not be trusted");
     }
+    // aws-lc seeds its generator at first use, which can take 40 ms: see `.cargo/config.toml`.
+    _ = aws_lc_rs::rand::fill(&mut [0]);
     let mut config = ClientConfig::builder_with_provider(provider())
         .with_safe_default_protocol_versions()
         .map_err(internal)?

@@ -115,9 +115,9 @@ fn credit(finding: &mut Finding, prover: &Prover<'_>, extent: Extent) {
     let Some((agents, _)) = finding.served_mut() else { return };
     let proven = Some(prover.url.origin());
     for agent in agents {
-        let elsewhere = agent.capability_endpoints.iter().flat_map(|(_, own)| own);
-        let mut endpoints = agent.endpoints.iter().chain(elsewhere);
-        agent.trust.key_proven = endpoints.all(|it| it.parsed().map(|url| url.origin()) == proven);
+        let is_proven =
+            agent.all_endpoints().all(|it| it.parsed().map(|url| url.origin()) == proven);
+        agent.trust.key_proven = is_proven;
         agent.trust.domain_bound = agent.trust.key_proven && extent == Extent::Domain;
     }
 }

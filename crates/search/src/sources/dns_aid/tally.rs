@@ -110,6 +110,7 @@ impl<'a> Tally<'a> {
         }
         agent.endpoints = distinct(endpoints);
         from_txt.fill(&mut agent);
+        self.agents.reserve_exact(1);
         self.agents.push(agent);
     }
 

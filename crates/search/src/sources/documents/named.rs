@@ -18,17 +18,20 @@ pub(in crate::sources) async fn follow(
     freshness: Freshness,
     notes: &mut Vec<Problem>,
 ) -> Finding {
+    // Boxed, or every record that names no document would carry their kilobytes too.
     let located = match declared.protocol {
         // Normally a card, but some give a base URL or the endpoint itself.
         Protocol::A2a => {
             let paths = locate::beneath(url, a2a::PATHS);
-            let beneath = locate::first_of(walk, &paths, Format::A2a);
-            further::at_or_else(walk, url, Wanted::exactly(Format::A2a), beneath).await
+            let beneath = Box::pin(locate::first_of(walk, &paths, Format::A2a));
+            Box::pin(further::at_or_else(walk, url, Wanted::exactly(Format::A2a), beneath)).await
         }
         Protocol::Mcp if mcp_card::is_card_address(url) => {
-            locate::at(walk, url, Wanted::exactly(Format::Mcp)).await
+            Box::pin(locate::at(walk, url, Wanted::exactly(Format::Mcp))).await
         }
-        Protocol::OpenApi => locate::at(walk, url, Wanted::exactly(Format::OpenApi)).await,
+        Protocol::OpenApi => {
+            Box::pin(locate::at(walk, url, Wanted::exactly(Format::OpenApi))).await
+        }
         _ => return Finding::Found(vec![declared], freshness),
     };
     let may_be_endpoint = !names_a_document(url) && declared.protocol != Protocol::Mcp;
