@@ -35,7 +35,7 @@ class Row:
     met: bool | None = None
 
     def __str__(self) -> str:
-        ratio = "" if self.ratio is None else f"{self.ratio:,.1f}x"
+        ratio = "" if self.ratio is None else f"{self.ratio:,.{int(self.ratio < 100)}f}x"
         met = {None: "", True: "yes", False: "**no**"}[self.met]
         return f"| {self.name} | {self.figure} | {self.peer} | {ratio} | {self.goal} | {met} |"
 
@@ -99,7 +99,7 @@ def peer(workload: str, *options: str) -> Figures:
 def duration(millis: float) -> str:
     if millis >= 0.1:
         return f"{millis:,.1f} ms" if millis >= 1 else f"{millis:.2f} ms"
-    return f"{millis * 1e3:.1f} µs" if millis >= 0.001 else f"{millis * 1e6:.0f} ns"
+    return f"{millis * 1e3:.1f} µs" if millis >= 0.005 else f"{millis * 1e6:,.0f} ns"
 
 
 def described(run: Figures) -> str:

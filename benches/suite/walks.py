@@ -90,11 +90,14 @@ def fan_out() -> Iterator[Row]:
         1.25,
         beside("The same with a new store", store["median_ms"], "without", memory["median_ms"]),
     )
-    yield beside(
-        "The same until the store has it all",
-        store["shutdown_ms"],
-        "without",
-        memory["shutdown_ms"],
+    yield within(
+        1.25,
+        beside(
+            "The same until the store has written it all",
+            store["shutdown_ms"],
+            "without",
+            memory["shutdown_ms"],
+        ),
     )
 
 
