@@ -19,6 +19,7 @@ from statistics import median
 from typing import Any
 
 TESTBED = Path(os.environ["TESTBED"])
+LOGS = [(TESTBED / name).open("rb") for name in ("dns.log", "http.log")]
 RUNS = 41
 TXT, SVCB = 16, 64
 Figures = dict[str, Any]
@@ -31,7 +32,8 @@ def timed(command: Sequence[str | Path]) -> tuple[float, str]:
 
 
 def traffic() -> list[int]:
-    return [(TESTBED / log).read_bytes().count(b"\n") for log in ("dns.log", "http.log")]
+    """DNS queries and HTTP requests since the last call."""
+    return [log.read().count(b"\n") for log in LOGS]
 
 
 def processes(locus: str, commands: str) -> Figures:
@@ -39,12 +41,13 @@ def processes(locus: str, commands: str) -> Figures:
 
     def run(command: str) -> Figures:
         with tempfile.TemporaryDirectory() as home:
-            os.environ["LOCUS_STORE"], before = home, traffic()
+            os.environ["LOCUS_STORE"] = home
+            traffic()
             process_ms, output = timed([locus, *os.path.expandvars(command).split(), "--json"])
         answer = json.loads(output)
         if answer["tier"] != "cold" or answer["problems"]:
             sys.exit(f"{command}: {output[:1000]}")
-        dns, http = (after - earlier for after, earlier in zip(traffic(), before, strict=True))
+        dns, http = traffic()
         return {
             "median_ms": answer["elapsed_ms"],
             "process_ms": process_ms,
@@ -131,7 +134,8 @@ def fleet(locus: str, count: str) -> Figures:
 
     def walk(*options: str) -> Figures:
         timed(["redis-cli", "flushall"])
-        before, start = traffic()[0], time.perf_counter()
+        traffic()
+        start = time.perf_counter()
         command = [
             locus,
             "discover",
@@ -145,7 +149,7 @@ def fleet(locus: str, count: str) -> Figures:
         if any([process.wait() for process in running]):  # noqa: C419 - all are waited for
             sys.exit("a process found nothing for some domain")
         millis = (time.perf_counter() - start) * 1000
-        asked = "\n".join((TESTBED / "dns.log").read_text().splitlines()[before:])
+        asked = LOGS[0].read().decode()
         questions = Counter(re.findall(r"query: (\S+)\.d\d+\.fleet\.test IN (TXT|SVCB)", asked))
         return {"walks": max(questions.values()), "ms": millis}
 

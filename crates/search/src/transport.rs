@@ -1,7 +1,7 @@
 //! What a process shares among its tenants.
 
 use std::fmt;
-use std::sync::Arc;
+use std::sync::{Arc, Once};
 
 use agent_locus_core::{Problem, ProblemKind};
 
@@ -79,6 +79,7 @@ pub struct Transport {
     pub(crate) tls: Arc<Tls>,
     pub(crate) card_keys: Arc<KeySet>,
     pub(crate) origins: Arc<Origins>,
+    preloading: Arc<Once>,
     pub(crate) dns_sockets: Quota,
     pub(crate) busy_origins: Quota,
     pub(crate) http_requests: Quota,
@@ -99,6 +100,7 @@ impl Transport {
             tls,
             card_keys: Arc::new(KeySet::configured(&settings.trust.card_keys)?),
             origins: Arc::default(),
+            preloading: Arc::new(Once::new()),
             dns_sockets: Quota::new(MAX_DNS_SOCKETS),
             busy_origins: Quota::new(MAX_BUSY_ORIGINS),
             http_requests: Quota::new(MAX_HTTP_REQUESTS),
@@ -107,6 +109,16 @@ impl Transport {
             aid_policy: settings.trust.aid,
             validates_dnssec: settings.trust.validates_dnssec,
         })
+    }
+
+    /// Starts reading the system's roots and hosts file, without waiting for them.
+    pub(crate) fn preload(&self) {
+        self.preloading.call_once(|| {
+            let (tls, servers) = (self.tls.clone(), self.servers.clone());
+            tokio::spawn(
+                async move { tls.config().await.is_ok() && servers.hosts().await.is_ok() },
+            );
+        });
     }
 }
 

@@ -109,9 +109,9 @@ impl<'a> Walk<'a> {
             || self.flights.lock().iter().any(|it| it.is_private.load(Ordering::Relaxed))
     }
 
-    /// Starts loading the TLS roots, so that they are there when DNS has answered.
+    /// Starts loading what a fetch needs, so that it is there when DNS has answered.
     pub(crate) fn expect_fetches(&self) {
-        self.tenant.transport.tls.preload();
+        self.tenant.transport.preload();
     }
 
     /// Each TXT record at `name` as one text, and on what terms.

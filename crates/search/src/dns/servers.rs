@@ -43,7 +43,7 @@ impl Servers {
         }
     }
 
-    pub(super) async fn hosts(&self) -> Result<&Hosts, Problem> {
+    pub(crate) async fn hosts(&self) -> Result<&Hosts, Problem> {
         self.hosts.get_or_try_init(|| off_thread(system::hosts)).await
     }
 

@@ -1,7 +1,7 @@
 //! Whom HTTPS clients trust.
 
 use std::fmt::Display;
-use std::sync::{Arc, Once};
+use std::sync::Arc;
 
 use agent_locus_core::Problem;
 
@@ -19,7 +19,6 @@ const USER_AGENT: &str = concat!("agent-locus/", env!("CARGO_PKG_VERSION"));
 pub(crate) struct Tls {
     extra_roots: RootCertStore,
     config: OnceCell<Arc<ClientConfig>>,
-    preloading: Once,
 }
 
 impl Tls {
@@ -28,15 +27,7 @@ impl Tls {
         for pem in pem_files {
             extra_roots.roots.extend(roots_in(pem)?.roots);
         }
-        Ok(Self { extra_roots, config: OnceCell::new(), preloading: Once::new() })
-    }
-
-    /// Starts loading the system's roots, without waiting for them.
-    pub(crate) fn preload(self: &Arc<Self>) {
-        self.preloading.call_once(|| {
-            let tls = self.clone();
-            tokio::spawn(async move { tls.config().await.is_ok() });
-        });
+        Ok(Self { extra_roots, config: OnceCell::new() })
     }
 
     pub(crate) async fn config(&self) -> Result<&Arc<ClientConfig>, Problem> {
