@@ -1,9 +1,10 @@
 //! A store that cannot be used gives a warning, and discovery still answers.
 
 use std::fs::{self, File};
+use std::path::Path;
 
-use agent_locus::store::StoreError;
-use agent_locus::{Error, Locus, ProblemKind, Tier};
+use agent_locus::store::{Batch, Bytes, Kind, Region, SledStore, Store as _, StoreError, Write};
+use agent_locus::{Clock as _, Error, Locus, ProblemKind, Tier, Timestamp};
 
 use crate::world::*;
 
@@ -105,4 +106,49 @@ async fn what_a_crash_leaves_while_sled_opens_is_not_damage() {
     let world = stored_shop().await;
     fs::write(world.store().join("sled/snap.FFFFFFFFFFFFFFFF.generating"), "").unwrap();
     assert_eq!(world.process().resolve(&invoicing()).await.unwrap().tier(), Tier::Hot);
+}
+
+fn bytes_in(folder: &Path) -> u64 {
+    let size = |entry: fs::DirEntry| match entry.metadata().unwrap() {
+        file if file.is_file() => file.len(),
+        _ => bytes_in(&entry.path()),
+    };
+    fs::read_dir(folder).unwrap().map(Result::unwrap).map(size).sum()
+}
+
+#[tokio::test]
+async fn disk_that_sled_has_lost_track_of_is_given_back() {
+    let world = stored_shop().await;
+    // As sled leaves a replaced page behind when it is closed.
+    File::create(world.store().join("sled/blobs/1")).unwrap().set_len(64 << 20).unwrap();
+
+    let store = SledStore::new(world.store());
+    let (key, value) = (Region::ALL.first_key(Kind::Note), Bytes::from(vec![7; 1 << 20]));
+    let put = Write::Put { key, value: value.clone(), keep_until: Timestamp::MAX };
+    let seen = store.changes(None).await.unwrap().generation;
+    store.commit(Batch { seen, now: world.clock.now(), writes: vec![put] }).await.unwrap();
+    store.release().await;
+
+    assert!(bytes_in(&world.store()) < 16 << 20, "{}", bytes_in(&world.store()));
+    assert_eq!(store.get(&[key]).await.unwrap(), [Some(value)]);
+    assert_eq!(world.process().resolve(&invoicing()).await.unwrap().tier(), Tier::Hot);
+}
+
+#[tokio::test]
+async fn a_crash_while_a_copy_is_swapped_in_loses_nothing() {
+    // Where the whole store is, and where the remains of the other are.
+    for (whole, remains) in
+        [("sled", "sled.copy"), ("sled.copy", "sled.former"), ("sled", "sled.former")]
+    {
+        let world = stored_shop().await;
+        fs::rename(world.store().join("sled"), world.store().join(whole)).unwrap();
+        fs::create_dir(world.store().join(remains)).unwrap();
+
+        assert_eq!(
+            world.process().resolve(&invoicing()).await.unwrap().tier(),
+            Tier::Hot,
+            "{whole}"
+        );
+        assert!(!world.store().join("sled.former").exists());
+    }
 }

@@ -1,5 +1,6 @@
 //! sled during one turn. A value is its `keep_until`, eight bytes big-endian, then the record.
 
+use std::cell::Cell;
 use std::fs::{self, File};
 use std::io::{self, ErrorKind};
 use std::path::{Path, PathBuf};
@@ -9,6 +10,7 @@ use agent_locus_core::Timestamp;
 use agent_locus_core::store::{Batch, Key, Kind, Region, Write};
 use bytes::Bytes;
 
+use super::compaction;
 use super::folder::{acquired, ignoring_absence};
 use super::sweep::{self, Ledger};
 use crate::persist::{decode, encode};
@@ -44,11 +46,13 @@ impl From<sled::Error> for Fault {
 
 pub(super) struct Database {
     pub(super) tree: sled::Db,
-    path: PathBuf,
+    pub(super) path: PathBuf,
+    is_bloated: Cell<bool>,
 }
 
 impl Database {
     pub(super) fn open(path: PathBuf) -> Result<Self, Fault> {
+        compaction::finish_swap(&path)?;
         let length = await_sled_lock(&path)?;
         let closed_at = ignoring_absence(fs::read(path.join(CLOSED_AT)))?
             .and_then(|bytes| decode::<u64>(&bytes).ok());
@@ -71,13 +75,17 @@ impl Database {
             .cache_capacity(CACHE_BYTES)
             .flush_every_ms(None)
             .open()?;
-        Ok(Self { tree, path })
+        Ok(Self { tree, path, is_bloated: Cell::new(false) })
     }
 
     pub(super) fn close(self) -> io::Result<()> {
+        let failed = |fault: &Fault| tracing::warn!("the store could not be compacted: {fault:?}");
+        let has_copy =
+            self.is_bloated.get() && compaction::copy(&self).inspect_err(failed).unwrap_or(false);
         drop(self.tree);
         let length = await_sled_lock(&self.path)?;
-        fs::write(self.path.join(CLOSED_AT), encode(&length).map_err(io::Error::other)?)
+        fs::write(self.path.join(CLOSED_AT), encode(&length).map_err(io::Error::other)?)?;
+        if has_copy { compaction::swap_in(&self.path) } else { Ok(()) }
     }
 
     pub(super) fn get(&self, key: Key) -> Result<Option<Bytes>, Fault> {
@@ -98,6 +106,7 @@ impl Database {
                 Write::Put { key, value, keep_until } => {
                     let value = [&keep_until.as_millis().to_be_bytes()[..], &value].concat();
                     ledger.bytes += weight(&value);
+                    ledger.unmeasured += weight(&value);
                     ledger.subtract(self.tree.insert(key.to_bytes(), value)?);
                 }
                 Write::Delete(key) => ledger.subtract(self.tree.remove(key.to_bytes())?),
@@ -106,7 +115,10 @@ impl Database {
             }
         }
         if ledger.calls_for_sweep(capacity, batch.now) {
-            ledger = sweep::sweep(self, capacity, batch.now)?;
+            sweep::sweep(self, &mut ledger, capacity, batch.now)?;
+        }
+        if compaction::is_due(self, &mut ledger)? {
+            self.is_bloated.set(true);
         }
         ledger.write(self)?;
         self.tree.flush()?;

@@ -3,6 +3,7 @@
 //! sled admits one process at a time. So one thread takes a file lock, opens sled, serves what is
 //! asked, and closes it again when idle or when others have waited long.
 
+mod compaction;
 mod database;
 mod errands;
 mod folder;

@@ -19,6 +19,11 @@ const SWEEP_EVERY: Duration = Duration::from_secs(24 * 60 * 60);
 pub(super) struct Ledger {
     pub(super) bytes: u64,
     swept_at: Timestamp,
+    /// The bytes that have been written since the files were last measured.
+    #[serde(default)]
+    pub(super) unmeasured: u64,
+    #[serde(default)]
+    pub(super) disk_when_copied: u64,
 }
 
 impl Ledger {
@@ -43,7 +48,12 @@ impl Ledger {
 
 /// Removes what is past keeping. If the store is still too full, the largest tenant loses what would
 /// expire first, so that no tenant can push out a smaller one.
-pub(super) fn sweep(database: &Database, capacity: u64, now: Timestamp) -> Result<Ledger, Fault> {
+pub(super) fn sweep(
+    database: &Database,
+    ledger: &mut Ledger,
+    capacity: u64,
+    now: Timestamp,
+) -> Result<(), Fault> {
     let mut tenants: HashMap<Digest, Vec<(Timestamp, u64, Key)>> = HashMap::new();
     for row in database.records_from(Region::ALL.first_key(Kind::ALL[0])) {
         let (key, value) = row?;
@@ -72,5 +82,6 @@ pub(super) fn sweep(database: &Database, capacity: u64, now: Timestamp) -> Resul
         bytes -= weight;
         largest.push((held - weight, scope));
     }
-    Ok(Ledger { bytes, swept_at: now })
+    (ledger.bytes, ledger.swept_at) = (bytes, now);
+    Ok(())
 }
