@@ -85,7 +85,7 @@ pub trait Clock: Send + Sync + 'static {
     /// The current wall time. It may jump either way.
     fn now(&self) -> Timestamp;
 
-    /// For hot reads, of which [`now`](Self::now) would be a third: it may be a few milliseconds ahead.
+    /// For hot reads, which [`now`](Self::now) would slow: it may be a few milliseconds ahead.
     fn roughly_now(&self) -> Timestamp {
         self.now()
     }

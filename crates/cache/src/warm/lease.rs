@@ -12,9 +12,11 @@ use crate::persist::READ_LIMIT;
 use crate::tenant::Tenant;
 
 /// The longest that a holder, slow or dead, keeps others waiting.
-const LEASE_TIME: Duration = Duration::from_secs(3);
+const LEASE_TIME: Duration = Duration::from_secs(5);
 const FIRST_PAUSE: Duration = Duration::from_millis(4);
-const LONGEST_PAUSE: Duration = Duration::from_millis(200);
+const LONGEST_PAUSE: Duration = Duration::from_millis(400);
+/// Nearly every wait ends with the answer, so the lease is asked for less often than that is.
+const READS_PER_BID: u32 = 3;
 
 pub(super) enum Turn {
     /// With the lease, if there is one to be had.
@@ -35,12 +37,13 @@ impl Tenant {
         let persistence = &self.shared.persistence;
         let Some(fleet) = persistence.fleet() else { return Turn::Walk(None) };
         let key = self.answer_key(dossier.target, slot);
-        let (patience, mut pause) = (Instant::now() + LEASE_TIME, FIRST_PAUSE);
+        let (patience, mut pause, mut reads) = (Instant::now() + LEASE_TIME, FIRST_PAUSE, 0);
         loop {
-            let Ok(is_held) = persistence.within(READ_LIMIT, fleet.lease(key, LEASE_TIME)).await
-            else {
-                return Turn::Walk(None);
+            let bid = match reads % READS_PER_BID {
+                0 => persistence.within(READ_LIMIT, fleet.lease(key, LEASE_TIME)).await,
+                _ => Ok(false),
             };
+            let Ok(is_held) = bid else { return Turn::Walk(None) };
             let lease = is_held.then_some(key);
             // Read after taking the lease, since its last holder may only just have written.
             let Ok((stored, health)) = self.recall_with_health::<Entry>(key).await else {
@@ -68,7 +71,7 @@ impl Tenant {
                 return Turn::Walk(lease);
             }
             tokio::time::sleep(pause.mul_f64(0.5 + fastrand::f64())).await;
-            pause = (pause * 2).min(LONGEST_PAUSE);
+            (pause, reads) = ((pause * 2).min(LONGEST_PAUSE), reads + 1);
         }
     }
 

@@ -38,14 +38,14 @@ pub(super) fn bad_syntax(error: serde_json::Error) -> Problem {
 /// The field `name`, which is written in camelCase, or its snake_case twin.
 pub(super) fn field<'a>(object: &'a Value, name: &str) -> &'a Value {
     let snake_case = || {
-        name.chars().fold(String::new(), |mut snake, c| {
+        name.chars().fold(String::with_capacity(2 * name.len()), |mut snake, c| {
             snake.extend(c.is_ascii_uppercase().then_some('_'));
             snake.push(c.to_ascii_lowercase());
             snake
         })
     };
     match &object[name] {
-        Value::Null => &object[snake_case()],
+        Value::Null if name.contains(|c: char| c.is_ascii_uppercase()) => &object[snake_case()],
         value => value,
     }
 }
