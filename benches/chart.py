@@ -13,7 +13,7 @@ BARS = {
     "Python: `discover` of org20, repeated": "Warm discovery, from Python",
     "Cold org1, DNS-AID only": "Cold walk, 1 agent",
     "Cold org20, DNS-AID only": "Cold walk, 20 agents",
-    "Cold org200, 20 ms round trips": "Cold walk, 200 agents, 20 ms away",
+    "Cold org200, 20 ms round trips": "200 agents, 20 ms away",
     "Fan-out, 1,000 AID domains": "Fan-out, 1,000 domains",
 }
 WIDTH, LEFT, TOP, ROW, DECADE, DECADES = 800, 240, 40, 28, 80, 5

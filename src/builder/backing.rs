@@ -82,7 +82,11 @@ impl Backing {
 fn server(url: &str, network: &NetworkSettings) -> Result<Arc<dyn Store>, Error> {
     let roots = network.root_certificates.join(&b'\n');
     let store = crate::store::RedisStore::new(url, Some(&roots[..]).filter(|pem| !pem.is_empty()));
-    Ok(Arc::new(store.map_err(|error| Error::setting("store", error))?))
+    match store {
+        Ok(store) => Ok(Arc::new(store)),
+        Err(crate::store::StoreError::Unavailable(why)) => Err(Error::setting("store", why)),
+        Err(error) => Err(error.into()),
+    }
 }
 
 #[cfg(not(feature = "redis"))]

@@ -54,7 +54,10 @@ pub(super) fn enter(
         .collect();
     let vouched: Vec<_> = keys.iter().filter(|key| matches(name, key, digests)).cloned().collect();
     if vouched.is_empty() {
-        let by = if voucher == Voucher::Anchor { "the trust anchor" } else { "its DS record" };
+        let by = match voucher == Voucher::Anchor {
+            true => "the trust anchor; if it has keys of its own, name them with --trust-anchor",
+            false => "its DS record",
+        };
         return Err(bogus(format!("no key of {} matches {by}", shown(name))));
     }
 
