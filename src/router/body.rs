@@ -8,6 +8,7 @@ use agent_locus_cache::Skill;
 use agent_locus_core::{Failure, Outcome};
 use agent_locus_net::parse::events::check_size;
 use bytes::Bytes;
+use http::StatusCode;
 use http_body::{Body as _, Frame, SizeHint};
 use http_body_util::BodyExt as _;
 use serde::de::DeserializeOwned;
@@ -15,7 +16,8 @@ use serde::de::DeserializeOwned;
 use super::balance::InFlight;
 use super::incoming::Incoming;
 use super::mcp::{CallStream, EndpointGuard};
-use super::{Error, ErrorKind};
+use super::record::Recorder;
+use super::{CallOutcome, Error, ErrorKind};
 use crate::Locus;
 
 /// The body of a routed reply. It is read from the agent only as fast as it is read here, and
@@ -24,6 +26,10 @@ pub struct Body {
     incoming: Incoming,
     /// `None` once nothing more can go wrong.
     sender: Option<Box<Sender>>,
+    is_subscription: bool,
+    /// The router's error that it has told the caller of, in whatever form.
+    error: Option<ErrorKind>,
+    recorder: Option<Box<Recorder>>,
 }
 
 /// The endpoint that is still sending.
@@ -58,12 +64,32 @@ impl Body {
         })
     }
 
-    pub(super) fn new(incoming: Incoming, sender: Option<Sender>) -> Self {
-        Self { incoming, sender: sender.map(Box::new) }
+    /// Whether it is the stream on which an MCP client listens for notifications. Such a stream has no
+    /// end of its own and answers no call, so a server that is stopping need not wait for it.
+    pub fn is_subscription(&self) -> bool {
+        self.is_subscription
+    }
+
+    pub(super) fn new(incoming: Incoming, sender: Option<Sender>, is_subscription: bool) -> Self {
+        let sender = sender.map(Box::new);
+        Self { incoming, sender, is_subscription, error: None, recorder: None }
     }
 
     pub(super) fn whole(bytes: impl Into<Bytes>) -> Self {
-        Self { incoming: Incoming::whole(bytes.into()), sender: None }
+        Self::new(Incoming::whole(bytes.into()), None, false)
+    }
+
+    /// A body that tells the caller of `error`.
+    pub(super) fn about(error: &Error, text: String) -> Self {
+        let mut body = Self::whole(text);
+        body.error = Some(error.kind());
+        body
+    }
+
+    pub(super) fn record_with(&mut self, mut recorder: Box<Recorder>, status: StatusCode) {
+        recorder.record.outcome = CallOutcome::Answered(status);
+        recorder.record.is_subscription = self.is_subscription;
+        self.recorder = Some(recorder);
     }
 
     /// The next frame, if it has arrived. Unlike a poll, this does not start the read timeout, so a
@@ -101,10 +127,12 @@ impl Body {
         if sender.call_stream.as_mut()?.may_end_in_answer() {
             return None;
         }
+        self.error = Some(ErrorKind::Interrupted);
         sender.fail(&Failure::new(Outcome::ServerError, "it ended without an answer")).ok()
     }
 
     fn cut_short(&mut self, failure: &Failure) -> Result<Frame<Bytes>, Error> {
+        self.error = Some(kind_of(failure));
         let Some(sender) = self.sender.take() else {
             return Err(Error::new(kind_of(failure), failure));
         };
@@ -113,6 +141,17 @@ impl Body {
             sender.locus.report(&sender.skill, failure.outcome);
         }
         sender.fail(failure)
+    }
+}
+
+impl Drop for Body {
+    fn drop(&mut self) {
+        let Some(mut recorder) = self.recorder.take() else { return };
+        if let Some(kind) = self.error {
+            recorder.record.outcome = CallOutcome::Failed(kind);
+        } else if self.awaits_answer() && !self.is_subscription {
+            recorder.record.outcome = CallOutcome::Cancelled;
+        }
     }
 }
 

@@ -15,7 +15,7 @@ use super::liveness::Watch;
 use super::protocol::ProtocolRequest;
 use super::request::RoutedRequest;
 use super::upstream::{Failed, NEXT_REPLICA_DELAY, Upstream, endpoint_url};
-use super::{Balance, Error, Routing};
+use super::{Balance, CallRecord, Error, Routing};
 use crate::Locus;
 use crate::failover::{FailedAttempt, Failover, Lookup};
 
@@ -32,12 +32,17 @@ pub(super) struct Call<'a> {
     locus: &'a Locus,
     request: &'a RoutedRequest,
     pub(super) protocol: ProtocolRequest<'a>,
+    record: Option<&'a CallRecord>,
 }
 
 impl<'a> Call<'a> {
     pub(super) fn new(locus: &'a Locus, request: &'a RoutedRequest, skill: &Skill) -> Self {
         let protocol = ProtocolRequest::new(request, skill, &locus.tenant.routing);
-        Self { locus, request, protocol }
+        Self { locus, request, protocol, record: None }
+    }
+
+    pub(super) fn recorded_in(self, record: Option<&'a CallRecord>) -> Self {
+        Self { record, ..self }
     }
 
     /// Makes the call, starting from `skill`, which `lookup` has resolved.
@@ -46,7 +51,18 @@ impl<'a> Call<'a> {
         let mut failover = Failover::new(lookup, &suits);
         let first = self.first_replica(&failover, skill);
         failover.begin(&first);
-        self.attempts(&mut failover, first).await
+        let reply = self.attempts(&mut failover, first).await?;
+        if reply.attempts <= failover.failed_attempts() {
+            // The reply is not that of the last attempt to begin.
+            self.note_attempt(&reply.skill, reply.attempts);
+        }
+        Ok(reply)
+    }
+
+    fn note_attempt(&self, skill: &Skill, number: u32) {
+        if let Some(record) = self.record {
+            record.note_attempt(skill, number);
+        }
     }
 
     fn suits(&self, endpoint: &Endpoint) -> bool {
@@ -85,6 +101,7 @@ impl<'a> Call<'a> {
         loop {
             let begun = Instant::now();
             let attempts = failover.failed_attempts() + 1;
+            self.note_attempt(&skill, attempts);
             let in_flight = self.begin_load(&skill);
             let result = {
                 let attempt = pin!(self.attempt(&skill, AttemptLimits::of(failover, self, &skill)));

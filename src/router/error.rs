@@ -106,7 +106,7 @@ impl Error {
             "detail": self.message,
             "kind": self.kind.as_str(),
         });
-        let mut response = Response::new(Body::whole(problem.to_string()));
+        let mut response = Response::new(Body::about(&self, problem.to_string()));
         *response.status_mut() = status;
         let media_type = HeaderValue::from_static("application/problem+json");
         response.headers_mut().insert(CONTENT_TYPE, media_type);

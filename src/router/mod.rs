@@ -27,6 +27,7 @@ mod incoming;
 mod liveness;
 mod mcp;
 mod protocol;
+mod record;
 mod request;
 mod rest;
 #[cfg(feature = "rmcp")]
@@ -37,9 +38,12 @@ mod trusted_hosts;
 mod upstream;
 
 use std::convert::Infallible;
+use std::fmt;
+use std::sync::Arc;
 use std::task::{Context, Poll};
 
 use agent_locus_core::Query;
+pub use agent_locus_net::http::MAX_BUFFERED_BYTES;
 use agent_locus_net::http::Upload;
 use bytes::Bytes;
 use futures_util::future::BoxFuture;
@@ -53,6 +57,8 @@ use self::body::Sender;
 use self::call::{Call, Reply, resolve};
 pub use self::error::{Error, ErrorKind};
 pub use self::headers::{ATTEMPTS_HEADER, ENDPOINT_HEADER};
+pub use self::record::{CallOutcome, CallRecord};
+use self::record::{Observer, Recorder};
 use self::request::RoutedRequest;
 pub use self::request::Timeouts;
 use self::rest::Rest;
@@ -67,15 +73,16 @@ pub const HOST: &str = "locus.invalid";
 /// Takes a request for a [`Route`], and gives the agent's reply as a stream. It is cheap to clone.
 ///
 /// As a [`tower::Service`] it never fails: its own errors are problem documents.
-#[derive(Clone, Debug)]
+#[derive(Clone)]
 pub struct Router {
     locus: Locus,
+    observer: Option<Observer>,
 }
 
 impl Locus {
     /// The router for this handle's tenant. All of a tenant's routers share their sessions and connections.
     pub fn router(&self) -> Router {
-        Router { locus: self.clone() }
+        Router { locus: self.clone(), observer: None }
     }
 
     /// The URL at which the [`router`](Self::router) calls the agent that `query` resolves to.
@@ -85,11 +92,42 @@ impl Locus {
 }
 
 impl Router {
+    /// Calls `observer` once for each call through this router, when its reply has been dropped or it
+    /// has failed. It runs on the caller's task, so it must not block.
+    #[must_use]
+    pub fn observe(self, observer: impl Fn(&CallRecord) + Send + Sync + 'static) -> Self {
+        Self { observer: Some(Arc::new(observer)), ..self }
+    }
+
     /// Sends `request` to the agent that its path names, and waits for the head of the reply.
     ///
     /// The agent's own error statuses are replies. So is our error about a call that an MCP client
     /// makes after its handshake: it comes as a JSON-RPC error, since anything else would end that client.
     pub async fn send<B>(&self, request: Request<B>) -> Result<Response<Body>, Error>
+    where
+        B: http_body::Body<Data = Bytes, Error: Into<BoxError>> + Send + 'static,
+    {
+        let mut recorder = self.observer.as_ref().map(|it| Recorder::begin(&self.locus, it));
+        let result = self.forward(request, recorder.as_mut().map(|it| &mut it.record)).await;
+        let Some(mut recorder) = recorder else { return result };
+        match result {
+            Ok(mut response) => {
+                let status = response.status();
+                response.body_mut().record_with(recorder, status);
+                Ok(response)
+            }
+            Err(error) => {
+                recorder.record.outcome = CallOutcome::Failed(error.kind());
+                Err(error)
+            }
+        }
+    }
+
+    async fn forward<B>(
+        &self,
+        request: Request<B>,
+        mut record: Option<&mut CallRecord>,
+    ) -> Result<Response<Body>, Error>
     where
         B: http_body::Body<Data = Bytes, Error: Into<BoxError>> + Send + 'static,
     {
@@ -102,6 +140,9 @@ impl Router {
         }
         let (written, rest) = Rest::split(&head.uri)?;
         let known = locus.tenant.routing.route(written, locus)?;
+        if let Some(record) = &mut record {
+            record.route = Some(Arc::clone(&known));
+        }
         let host = head.headers.get(http::header::HOST).cloned();
         headers::remove_hop_by_hop(&mut head.headers);
         let request = RoutedRequest {
@@ -119,7 +160,7 @@ impl Router {
                 Ok(Box::pin(a2a::card(locus, &request, &skill, &origin)).await)
             }
             Ok((lookup, skill)) => {
-                let call = Call::new(locus, &request, &skill);
+                let call = Call::new(locus, &request, &skill).recorded_in(record.as_deref());
                 match call.run(lookup, skill).await {
                     Ok(reply) => Ok(self.response(reply, &call, &request, written)),
                     Err(error) => {
@@ -167,7 +208,14 @@ impl Router {
             call_stream,
             guard,
         });
-        Response::from_parts(head, Body::new(incoming, sender))
+        let is_subscription = is_open && call.protocol.subscribes() && head.status.is_success();
+        Response::from_parts(head, Body::new(incoming, sender, is_subscription))
+    }
+}
+
+impl fmt::Debug for Router {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Router").field("locus", &self.locus).finish_non_exhaustive()
     }
 }
 

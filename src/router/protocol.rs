@@ -50,6 +50,11 @@ impl<'a> ProtocolRequest<'a> {
         }
     }
 
+    /// Whether the stream that it opens carries only what the server has to say unasked.
+    pub(super) fn subscribes(&self) -> bool {
+        self.mcp().is_some_and(McpRequest::subscribes)
+    }
+
     /// Whether it does no harm to send it twice. `None` if only the agent can tell.
     pub(super) fn is_idempotent(&self) -> Option<bool> {
         match self {

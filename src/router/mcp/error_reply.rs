@@ -41,12 +41,12 @@ impl ErrorReply {
     }
 
     pub(in crate::router) fn response(&self, error: &Error) -> Response<Body> {
-        response("application/json", self.message(error).to_string())
+        response("application/json", Body::about(error, self.message(error).to_string()))
     }
 
     /// The same for a `GET`, whose reply has to be an event stream.
     pub(super) fn stream(&self, error: &Error) -> Response<Body> {
-        response("text/event-stream", self.event(error))
+        response("text/event-stream", Body::about(error, self.event(error)))
     }
 
     pub(super) fn event(&self, error: &Error) -> String {
@@ -60,8 +60,8 @@ impl ErrorReply {
     }
 }
 
-fn response(media_type: &'static str, body: String) -> Response<Body> {
-    let mut response = Response::new(Body::whole(body));
+fn response(media_type: &'static str, body: Body) -> Response<Body> {
+    let mut response = Response::new(body);
     response.headers_mut().insert(CONTENT_TYPE, HeaderValue::from_static(media_type));
     response
 }

@@ -90,6 +90,15 @@ impl<'a> McpRequest<'a> {
         self.request.method == Method::GET
     }
 
+    /// A stream that is resumed may hold the answer to a call.
+    pub(super) fn subscribes(&self) -> bool {
+        if self.listens() {
+            self.resumed.is_none()
+        } else {
+            self.is_small() && self.message().method() == "subscriptions/listen"
+        }
+    }
+
     fn resumes_stream(&self) -> bool {
         self.session.is_some() && self.request.headers.contains_key(LAST_EVENT_ID)
     }

@@ -18,7 +18,7 @@ pub use client::HttpClient;
 pub(crate) use client::{CallClients, call_client};
 pub(crate) use failure::describe_cause;
 pub use failure::{Failure, about_url, explain, root_cause};
-pub use forward::{ConnectWait, ForwardError, Outgoing, Reuse, Upload};
+pub use forward::{ConnectWait, ForwardError, MAX_BUFFERED_BYTES, Outgoing, Reuse, Upload};
 pub(crate) use happy_eyeballs::racing;
 pub(crate) use pool::Pool;
 pub use proxy::Proxy;

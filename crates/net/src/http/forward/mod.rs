@@ -18,7 +18,7 @@ use url::Url;
 
 pub use self::dial::ConnectWait;
 use self::dial::StillConnecting;
-pub use self::upload::Upload;
+pub use self::upload::{MAX_BUFFERED_BYTES, Upload};
 use super::client::{CallClient, CallKey, MAX_REDIRECTS, Purpose, call_client_builder};
 use super::root_cause;
 use crate::oauth::NoHeader;

@@ -12,7 +12,8 @@ use parking_lot::Mutex;
 use tokio::time::Instant;
 use tower::BoxError;
 
-const MAX_KEPT_BYTES: usize = 16 << 20;
+/// A longer request body is streamed, and so is sent at most once.
+pub const MAX_BUFFERED_BYTES: usize = 16 << 20;
 /// A longer body is handed over in pieces, so that its progress can be seen.
 const PIECE_BYTES: usize = 256 << 10;
 
@@ -44,7 +45,8 @@ impl Upload {
     {
         let mut body = body.map_err(Into::into).boxed_unsync();
         let mut start = Bytes::new();
-        while (start.len() as u64).saturating_add(body.size_hint().lower()) <= MAX_KEPT_BYTES as u64
+        while (start.len() as u64).saturating_add(body.size_hint().lower())
+            <= MAX_BUFFERED_BYTES as u64
         {
             let Some(frame) = body.frame().await else { return Ok(start.into()) };
             let Ok(chunk) = frame?.into_data() else { continue };
