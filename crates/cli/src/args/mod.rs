@@ -2,6 +2,7 @@
 
 mod dcv;
 mod lookup;
+mod serve;
 mod setup;
 
 use std::path::PathBuf;
@@ -12,7 +13,8 @@ use clap::builder::{PossibleValuesParser, TypedValueParser};
 use clap::{Args, CommandFactory, FromArgMatches, Parser, Subcommand, ValueEnum};
 pub(crate) use dcv::Dcv;
 pub(crate) use lookup::{Lookup, Search};
-pub(crate) use setup::Setup;
+pub(crate) use serve::Serve;
+pub(crate) use setup::{Setup, defaults_beneath};
 use url::Url;
 
 const EXAMPLES: &str = "\
@@ -105,6 +107,13 @@ pub(crate) enum Command {
   locus pins list
   locus pins accept example.com")]
     Pins(Pins),
+    /// Serve routes and look-ups over HTTP, for runtimes in any language
+    #[command(after_help = "Examples:
+  locus serve
+  curl http://127.0.0.1:7420/agents/example.com,capability=draft/drafts
+  locus serve --config mcp.json --token-file token
+  locus serve --config locus.toml --listen unix:/run/locus/socket")]
+    Serve(Serve),
     /// Serve MCP on standard input and output, with tools that find and call agents
     #[command(after_help = "Example, in an MCP client's settings:
   {\"mcpServers\": {\"locus\": {\"command\": \"locus\", \"args\": [\"mcp\"]}}}")]

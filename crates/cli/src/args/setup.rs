@@ -57,20 +57,13 @@ impl Setup {
     }
 
     /// The flags, over the variables and the file.
-    pub(crate) fn settings(&self) -> Result<Settings> {
-        Ok(self.0.clone().over_environment(|name| env::var_os(name))?)
+    pub(crate) fn settings(&self) -> Result<Settings, agent_locus::Error> {
+        self.0.clone().over_environment(|name| env::var_os(name))
     }
 
-    /// The command's one default of its own is a store in the user's state folder.
     pub(crate) fn builder(&self) -> Result<Builder> {
         let settings = self.settings()?;
-        let mut builder = Locus::builder();
-        match default_store() {
-            Ok(folder) => builder = builder.store(folder),
-            Err(_) if ["store", "seed", "no_store"].iter().any(|key| settings.contains(key)) => {}
-            Err(error) => terminal::warning(format_args!("{error}; name a store with --store")),
-        }
-        Ok(builder.settings(settings)?)
+        Ok(defaults_beneath(&settings).settings(settings)?)
     }
 
     /// Whether the user named a tenant. `--scope ''` names the default one.
@@ -82,6 +75,17 @@ impl Setup {
     pub(crate) fn skills<'a>(&self, locus: &'a Locus) -> Skills<'a> {
         if self.names_scope(locus) { locus.skills() } else { locus.skills().of_all_scopes() }
     }
+}
+
+/// The command's one default of its own is a store in the user's state folder.
+pub(crate) fn defaults_beneath(settings: &Settings) -> Builder {
+    let mut builder = Locus::builder();
+    match default_store() {
+        Ok(folder) => builder = builder.store(folder),
+        Err(_) if ["store", "seed", "no_store"].iter().any(|key| settings.contains(key)) => {}
+        Err(error) => terminal::warning(format_args!("{error}; name a store with --store")),
+    }
+    builder
 }
 
 /// These are not `global`, because clap would keep only the values from one side of the subcommand.

@@ -1,12 +1,11 @@
 //! `locus mcp`
 
-use std::io;
-
 use anyhow::Result;
 
 use super::lookup::shut_down;
 use crate::args::Setup;
 use crate::output::log::{self, Detail};
+use crate::signal::told_to_stop;
 use crate::status::Status;
 
 /// mcp-www's name for `LOCUS_DNS`.
@@ -25,24 +24,4 @@ pub(super) fn run(setup: &Setup) -> Result<Status> {
     // A thread may still be reading standard input, and nothing can interrupt it.
     runtime.shutdown_background();
     served
-}
-
-#[cfg(unix)]
-fn told_to_stop() -> io::Result<impl Future<Output = ()>> {
-    use tokio::signal::unix::{SignalKind, signal};
-
-    let (mut terminate, mut interrupt) =
-        (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
-    Ok(async move {
-        tokio::select! {
-            _ = terminate.recv() => {}
-            _ = interrupt.recv() => {}
-        }
-    })
-}
-
-#[cfg(windows)]
-fn told_to_stop() -> io::Result<impl Future<Output = ()>> {
-    let mut interrupt = tokio::signal::windows::ctrl_c()?;
-    Ok(async move { _ = interrupt.recv().await })
 }

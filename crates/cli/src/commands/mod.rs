@@ -12,6 +12,7 @@ mod mcp;
 mod pins;
 mod report;
 mod search;
+mod serve;
 mod skills;
 
 use agent_locus::Locus;
@@ -44,6 +45,7 @@ pub(crate) fn run(Cli { command, json, setup }: Cli) -> Result<Status> {
         Command::Pins(command) => {
             on_store(&setup, async |locus| pins::run(command, locus, &setup, format).await)
         }
+        Command::Serve(args) => serve::run(args, &setup),
         Command::Mcp => mcp::run(&setup),
         Command::Install { target, name } => install::run(&target, name.as_deref(), &setup, format),
         Command::Inspect { file, base } => inspect::run(&file, base.as_ref(), &setup, format),

@@ -1,0 +1,6 @@
+//! The server, through its public interface and against real servers on loopback.
+
+#![allow(clippy::unwrap_used)]
+
+mod routes;
+mod stage;
