@@ -26,11 +26,15 @@ class Locus:
     def with_settings(self, **settings: str) -> Self:
         return replace(self, settings=self.settings | settings)
 
-    def run(self, *arguments: str | Path, status: int = MATCH) -> subprocess.CompletedProcess[str]:
+    @property
+    def environment(self) -> dict[str, str]:
         inherited = {k: v for k, v in os.environ.items() if not k.startswith(("LOCUS_", "XDG_"))}
+        return inherited | {"HOME": str(self.home)} | self.settings
+
+    def run(self, *arguments: str | Path, status: int = MATCH) -> subprocess.CompletedProcess[str]:
         done = subprocess.run(
             [self.program, *arguments],
-            env=inherited | {"HOME": str(self.home)} | self.settings,
+            env=self.environment,
             stdin=subprocess.DEVNULL,
             capture_output=True,
             encoding="utf-8",
