@@ -16,11 +16,10 @@ from mcp import Client, MCPError
 
 from agent_locus import Credential, Locus, OAuthDetails, Secret, SettingError
 from support import binary
+from support.node import MCP_SUITE, NODE
 from support.oauth import CLIENT_ID, SCOPE, SECRET, Issuer, Registration, protected_server
 from support.oauth_client import routed_client
 from support.shared import CHECKOUT
-
-SUITE = CHECKOUT / "target/mcp-conformance"
 
 
 class Setup:
@@ -181,11 +180,10 @@ def test_a_credential_needs_a_secret_or_a_key_and_shows_neither() -> None:
 
 @pytest.mark.parametrize("scenario", ["client-credentials-basic", "client-credentials-jwt"])
 def test_the_official_suites_scenario_passes(scenario: str, tmp_path: Path) -> None:
-    program = SUITE / "node_modules/@modelcontextprotocol/conformance/dist/index.js"
     client = f"{sys.executable} -m support.oauth_client"
     arguments = ["--command", client, "--scenario", f"auth/{scenario}", "--timeout", "120000"]
     done = subprocess.run(
-        [SUITE / "node/bin/node", program, "client", *arguments, "--output-dir", tmp_path],
+        [NODE, MCP_SUITE, "client", *arguments, "--output-dir", tmp_path],
         cwd=CHECKOUT / "conformance",
         capture_output=True,
         text=True,
