@@ -26,6 +26,10 @@ pub(super) struct AgentEntry {
 }
 
 impl AgentEntry {
+    pub(super) fn files(&self) -> impl Iterator<Item = &Path> {
+        self.credentials.iter().flat_map(CredentialEntry::files)
+    }
+
     /// `folder` is what relative paths start from.
     pub(super) fn load(self, folder: &Path) -> Result<ConfiguredAgent, Invalid> {
         let id = &self.agent_id;

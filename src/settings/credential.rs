@@ -42,13 +42,20 @@ struct OAuthEntry {
 #[derive(Clone, Deserialize)]
 #[serde(untagged, deny_unknown_fields)]
 #[serde(expecting = "a secret is a string, or a table with one key: `variable` or `file`")]
-enum SecretEntry {
+pub(super) enum SecretEntry {
     Literal(String),
     Variable { variable: String },
     File { file: PathBuf },
 }
 
 impl CredentialEntry {
+    /// The files that are read when it is loaded. A secret's file is read for each request instead.
+    pub(super) fn files(&self) -> impl Iterator<Item = &Path> {
+        let private_key = self.oauth.iter().flat_map(|oauth| &oauth.private_key_file);
+        let for_tls = [&self.certificate_file, &self.key_file, &self.ca_file].into_iter().flatten();
+        for_tls.chain(private_key).map(PathBuf::as_path)
+    }
+
     /// For an entry of `credentials`, which has to say where it is used.
     pub(super) fn load_with_prefix(
         &self,
@@ -123,7 +130,14 @@ impl OAuthEntry {
 }
 
 impl SecretEntry {
-    fn load(&self, folder: &Path) -> Result<Secret, Invalid> {
+    pub(super) fn file(&self) -> Option<&Path> {
+        match self {
+            Self::File { file } => Some(file),
+            Self::Literal(_) | Self::Variable { .. } => None,
+        }
+    }
+
+    pub(super) fn load(&self, folder: &Path) -> Result<Secret, Invalid> {
         Ok(match self {
             Self::Literal(value) => value.as_str().into(),
             Self::Variable { variable } => Secret::variable(variable)?,

@@ -53,6 +53,7 @@ impl<'de> Visitor<'de> for SettingsVisitor {
                     }
                 }
                 None if key == "agents" => settings = settings.with_agents(map.next_value()?),
+                None if key == "scopes" => settings = settings.with_scopes(map.next_value()?),
                 None => settings = settings.with_credentials(map.next_value()?),
             }
         }
@@ -69,7 +70,7 @@ impl<'de> DeserializeSeed<'de> for Key {
     fn deserialize<D: Deserializer<'de>>(self, deserializer: D) -> Result<Self::Value, D::Error> {
         let written = String::deserialize(deserializer)?;
         let keys = Setting::ALL.iter().map(|setting| setting.key).filter(|key| *key != "config");
-        let known = keys.chain(["agents", "credentials"]).find(|key| *key == written);
+        let known = keys.chain(["agents", "credentials", "scopes"]).find(|key| *key == written);
         if known.is_some() || self.0.skips_unknown_keys {
             return Ok(known);
         }

@@ -52,10 +52,11 @@ pub(crate) fn parse(path: &Path, bytes: &[u8]) -> Result<Settings, String> {
     let entries = settings.entries.iter_mut().map(|entry| &mut entry.origin);
     let credentials = settings.credentials.iter_mut().map(|(_, origin)| origin);
     let agents = settings.agents.iter_mut().map(|(_, origin)| origin);
-    for origin in entries.chain(credentials).chain(agents) {
+    let scopes = settings.scopes.iter_mut().map(|(_, origin)| origin);
+    for origin in entries.chain(credentials).chain(agents).chain(scopes) {
         *origin = Origin::File(Arc::clone(&file));
     }
-    Ok(settings)
+    Ok(Settings { path: Some(path.into()), ..settings })
 }
 
 /// `text` with spaces in place of its comments and trailing commas, so that errors keep their lines.

@@ -19,19 +19,21 @@ mod credential;
 mod deserialize;
 pub(crate) mod file;
 mod mcp_json;
+mod scope;
 mod table;
 mod value;
 
 use std::error::Error as StdError;
 use std::ffi::OsString;
 use std::fmt;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use self::agent::AgentEntry;
 use self::credential::CredentialEntry;
 use self::file::File;
 use self::mcp_json::McpJson;
+use self::scope::ScopeEntry;
 pub use self::table::{Form, Setting};
 use self::value::Value;
 use crate::{Builder, Error};
@@ -46,7 +48,10 @@ pub struct Settings {
     entries: Vec<Entry>,
     credentials: Vec<(CredentialEntry, Origin)>,
     agents: Vec<(AgentEntry, Origin)>,
+    scopes: Vec<(ScopeEntry, Origin)>,
     mcp_json: Option<McpJson>,
+    /// The settings file that they were read from.
+    path: Option<PathBuf>,
 }
 
 /// What one layer says about one setting.
@@ -83,6 +88,28 @@ impl Settings {
         self.highest(key).map(read).transpose()
     }
 
+    /// The files whose changes take effect only if the settings are read and applied again: the
+    /// settings file, certificates, keys, scopes' tokens, and the files that an `mcp.json` names.
+    pub fn files(&self) -> Vec<PathBuf> {
+        let mut files: Vec<_> = self.path.iter().cloned().collect();
+        for entry in &self.entries {
+            if matches!(entry.setting.key, "config" | "ca_file" | "trust_anchor" | "card_keys") {
+                files.extend(entry.values().filter_map(|value| value.path().ok()));
+            }
+        }
+        for (entry, origin) in &self.credentials {
+            files.extend(entry.files().map(|file| origin.folder().join(file)));
+        }
+        for (entry, origin) in &self.agents {
+            files.extend(entry.files().map(|file| origin.folder().join(file)));
+        }
+        for (entry, origin) in &self.scopes {
+            files.extend(entry.files().map(|file| origin.folder().join(file)));
+        }
+        files.extend(self.mcp_json.iter().flat_map(McpJson::files));
+        files
+    }
+
     /// Puts these settings over the variables that `lookup` gives, and both over the file that
     /// `config` names, which is read now. An empty variable counts as unset.
     ///
@@ -115,6 +142,7 @@ impl Settings {
         file.entries.retain(|entry| entry.setting.key != "config");
         file.credentials.append(&mut self.credentials);
         file.agents.append(&mut self.agents);
+        file.scopes.append(&mut self.scopes);
         Ok(file)
     }
 
@@ -133,6 +161,12 @@ impl Settings {
     fn with_agents(mut self, agents: Vec<AgentEntry>) -> Self {
         let origin = Origin::Named("agents".into());
         self.agents.extend(agents.into_iter().map(|agent| (agent, origin.clone())));
+        self
+    }
+
+    fn with_scopes(mut self, scopes: Vec<ScopeEntry>) -> Self {
+        let origin = Origin::Named("scopes".into());
+        self.scopes.extend(scopes.into_iter().map(|scope| (scope, origin.clone())));
         self
     }
 

@@ -69,7 +69,7 @@ impl McpJson {
     /// An agent for each entry. One that cannot be called is there to say why.
     pub(super) fn load(&self) -> Vec<ConfiguredAgent> {
         let file = shown(&self.path);
-        let mut servers = self.read_servers();
+        let mut servers = self.read_servers(&Variables::for_file(&self.path));
         reject_conflicts(&mut servers);
 
         let mut agents = Vec::new();
@@ -104,8 +104,14 @@ impl McpJson {
         hidden
     }
 
-    fn read_servers(&self) -> Vec<(&str, Result<Server, String>)> {
+    /// The files that its entries name. Their paths may hold variables, so only reading shows them.
+    pub(super) fn files(&self) -> Vec<PathBuf> {
         let variables = Variables::for_file(&self.path);
+        self.read_servers(&variables);
+        variables.files_read()
+    }
+
+    fn read_servers(&self, variables: &Variables) -> Vec<(&str, Result<Server, String>)> {
         let project = self.current_project();
         let mut servers = BTreeMap::new();
         for (folder, other) in &self.projects {
@@ -128,7 +134,7 @@ impl McpJson {
             let server = if entry["disabled"] == true || disabled.contains(name) {
                 Ok(Server::Inactive("it is disabled".into()))
             } else {
-                Server::read(name, entry, &variables)
+                Server::read(name, entry, variables)
             };
             servers.insert(name.as_str(), server);
         }

@@ -1,8 +1,10 @@
 //! The `${...}` variables of all the clients. Their syntaxes do not clash, so any file may use any.
 
+use std::cell::RefCell;
 use std::collections::HashMap;
 use std::env;
 use std::path::{self, MAIN_SEPARATOR_STR, Path, PathBuf};
+use std::rc::Rc;
 
 use serde_json::Value;
 
@@ -14,6 +16,8 @@ pub(super) struct Variables {
     workspace: PathBuf,
     /// What an entry gives its program in `envFile`, and over that in `env`.
     own: HashMap<String, Result<String, String>>,
+    /// Shared with the variables of each entry.
+    files_read: Rc<RefCell<Vec<PathBuf>>>,
 }
 
 impl Variables {
@@ -28,7 +32,12 @@ impl Variables {
             // The file is a user's own, and serves whichever project is open.
             env::current_dir().unwrap_or_else(|_| folder.into())
         };
-        Self { workspace, own: HashMap::new() }
+        Self { workspace, own: HashMap::new(), files_read: Rc::default() }
+    }
+
+    /// The files that were asked for, whether they could be read or not.
+    pub(super) fn files_read(self) -> Vec<PathBuf> {
+        self.files_read.take()
     }
 
     /// The variables as the program of `entry` would see them.
@@ -102,6 +111,7 @@ impl Variables {
             Ok(rest) => home()?.join(rest),
             Err(_) => self.workspace.join(path),
         };
+        self.files_read.borrow_mut().push(path.clone());
         // A device or a pipe might never end.
         if path.metadata().is_ok_and(|it| !it.is_file()) {
             return Err(format!("{} is not a regular file", path.display()));
