@@ -48,6 +48,7 @@ mod lru;
 #[doc(hidden)]
 pub mod mcp;
 mod pins;
+mod predecessor;
 mod process;
 pub mod router;
 mod scope;

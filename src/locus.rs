@@ -12,7 +12,7 @@ use agent_locus_core::{
 
 use crate::http::HttpClient;
 use crate::process::{Process, Tenant};
-use crate::{Builder, Error, Scope};
+use crate::{Builder, Error, Proxy, Scope};
 
 /// Finds agents and remembers them. It is cheap to clone, and clones share everything.
 ///
@@ -186,6 +186,26 @@ impl Locus {
     /// Whether what it learns, forgets or is told outlives the process.
     pub fn has_store(&self) -> bool {
         self.process.runtime.has_store()
+    }
+
+    /// Whether whoever uses this handle acts with a secret from its configuration: a credential, a
+    /// proxy's login, or what may be a key in the URL of an agent, a registry or the allow-list.
+    pub fn has_credentials(&self) -> bool {
+        let Scope { agents, keyring, .. } = self.scope();
+        let mut keys = SecretQueries::default();
+        for url in agents.iter().flat_map(|agent| agent.urls()).chain(self.process.search.urls()) {
+            keys.add(&url);
+            keys.add_path_keys(&url);
+        }
+        keyring.has_secrets()
+            || keys != SecretQueries::default()
+            || self.process.network.proxy.as_ref().is_some_and(Proxy::has_login)
+    }
+
+    /// Whether the builder's handle has a clone, a scoped handle, a router or a call in flight that
+    /// [`shutdown`](Self::shutdown) would affect.
+    pub fn is_shared(&self) -> bool {
+        Arc::strong_count(&self.process) > 1
     }
 
     /// Changes from now on: the default tenant's handle hears every tenant's, and any other its own.

@@ -166,7 +166,7 @@ impl Process {
 
     fn open(
         &self,
-        scope: Scope,
+        mut scope: Scope,
         operator_policy: AddressPolicy,
         memory: MemoryLimits,
     ) -> Arc<Tenant> {
@@ -213,7 +213,13 @@ impl Process {
             tracing::warn!("in the seed: {}", problem.message);
         }
         let retry_budgets = SharedLru::new(MAX_CALLED_ENDPOINTS);
-        let routing = Routing::default();
-        Arc::new(Tenant { cache, network, scope, searcher, retry_budgets, routing })
+        let predecessor = scope.predecessor.take();
+        let routing =
+            predecessor.as_ref().and_then(|it| it.routing_for(&scope)).unwrap_or_default();
+        let tenant = Tenant { cache, network, scope, searcher, retry_budgets, routing };
+        if let Some(predecessor) = predecessor {
+            predecessor.hand_over(&tenant, self);
+        }
+        Arc::new(tenant)
     }
 }

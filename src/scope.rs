@@ -6,7 +6,8 @@ use agent_locus_core::{AddressPolicy, Allowance, Digest};
 use agent_locus_net::{Credential, Keyring, Prefix};
 use agent_locus_search::ConfiguredAgent;
 
-use crate::Error;
+use crate::predecessor::Predecessor;
+use crate::{Error, Locus};
 
 /// A tenant, for [`Locus::scoped`](crate::Locus::scoped). A bare name converts to one with no allowances.
 #[derive(Clone, Debug)]
@@ -19,6 +20,8 @@ pub struct Scope {
     /// The origins of the OAuth issuers that the builder was given. Copies of its scope keep them,
     /// such as the one for a URL that was typed.
     pub(crate) issuers: Vec<Allowance>,
+    /// Taken out when the tenant is opened.
+    pub(crate) predecessor: Option<Predecessor>,
     /// Only the builder's own scope, and copies of it, may go without a name.
     may_be_unnamed: bool,
 }
@@ -32,6 +35,7 @@ impl Scope {
             agents: Vec::new(),
             keyring: Keyring::default(),
             issuers: Vec::new(),
+            predecessor: None,
             may_be_unnamed: false,
         }
     }
@@ -64,6 +68,12 @@ impl Scope {
     pub fn credential(mut self, prefix: Prefix, credential: Credential) -> Self {
         self.keyring.add(prefix, credential);
         self
+    }
+
+    /// Has this tenant carry on from `previous`, as [`Builder::inherit_from`](crate::Builder::inherit_from)
+    /// describes. It has no effect on a tenant that is in memory already.
+    pub fn inherit_from(self, previous: &Locus) -> Self {
+        Self { predecessor: Some(Predecessor::of(previous)), ..self }
     }
 
     /// The tenant's name.

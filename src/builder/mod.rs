@@ -151,6 +151,15 @@ impl Builder {
         Self { clock: Arc::new(clock), ..self }
     }
 
+    /// Carries on from `previous`, for a program that reloads its settings. Keep that handle until this
+    /// one is built, and shut it down once its calls have ended.
+    ///
+    /// Pins are always kept, and so are MCP sessions and A2A tasks if the scope has the same name. Skills
+    /// are kept too, but for those that the new settings refuse or might have found differently.
+    pub fn inherit_from(self, previous: &Locus) -> Self {
+        Self { scope: self.scope.inherit_from(previous), ..self }
+    }
+
     /// Builds the handle. This needs no runtime and no network, and reads no file but a seed.
     pub fn build(self) -> Result<Locus, Error> {
         self.limits.check().map_err(|invalid| Error::setting(invalid.key, invalid.reason))?;

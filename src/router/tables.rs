@@ -22,11 +22,11 @@ pub(crate) struct Routing {
     pub(super) probes: liveness::Probes,
     /// Whether each endpoint's latest failure was what a gateway answers when its server has gone.
     pub(super) gateway_errors: SharedLru<String, bool>,
-    pub(super) sessions: mcp::Sessions,
-    pub(super) sse_sessions: mcp::SseSessions,
-    pub(super) resumable: mcp::ResumableCalls,
+    pub(super) sessions: Arc<mcp::Sessions>,
+    pub(super) sse_sessions: Arc<mcp::SseSessions>,
+    pub(super) resumable: Arc<mcp::ResumableCalls>,
     pub(super) tools: mcp::Tools,
-    pub(super) tasks: a2a::Tasks,
+    pub(super) tasks: Arc<a2a::Tasks>,
 }
 
 impl Default for Routing {
@@ -47,6 +47,18 @@ impl Default for Routing {
 }
 
 impl Routing {
+    /// The tables for new settings. Sessions and tasks are shared with `previous`, whose calls in flight
+    /// may still add to them.
+    pub(crate) fn after(previous: &Self) -> Self {
+        Self {
+            sessions: Arc::clone(&previous.sessions),
+            sse_sessions: Arc::clone(&previous.sse_sessions),
+            resumable: Arc::clone(&previous.resumable),
+            tasks: Arc::clone(&previous.tasks),
+            ..Self::default()
+        }
+    }
+
     pub(super) fn url_of(&self, endpoint: &Endpoint) -> Option<Arc<Url>> {
         if let Some(url) = self.urls.get(&endpoint.url) {
             return Some(url);

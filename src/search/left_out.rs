@@ -47,6 +47,10 @@ impl SearchSettings {
         None
     }
 
+    pub(crate) fn urls(&self) -> impl Iterator<Item = url::Url> {
+        std::iter::empty()
+    }
+
     pub(crate) fn open(
         &self,
         _: &Transport,

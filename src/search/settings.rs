@@ -76,6 +76,16 @@ impl SearchSettings {
         self.allow_list.clone().map(|location| Registry::from(location).identity())
     }
 
+    /// Those of the registries and of the allow-list.
+    pub(crate) fn urls(&self) -> impl Iterator<Item = url::Url> {
+        let locations =
+            self.registries.iter().map(Registry::location).chain(self.allow_list.clone());
+        locations.filter_map(|location| match location {
+            ListLocation::Url(url) => Some(url),
+            ListLocation::File(_) => None,
+        })
+    }
+
     /// One tenant's searcher. Its `sources` are put under the allow-list.
     pub(crate) fn open(
         &self,
@@ -85,12 +95,7 @@ impl SearchSettings {
         clock: &Arc<dyn Clock>,
         sources: &mut [Arc<dyn Source>],
     ) -> Searcher {
-        let locations =
-            self.registries.iter().map(Registry::location).chain(self.allow_list.clone());
-        let origins = locations.filter_map(|location| match location {
-            ListLocation::Url(url) => Allowance::origin_of(&url),
-            ListLocation::File(_) => None,
-        });
+        let origins = self.urls().filter_map(|url| Allowance::origin_of(&url));
         let policy = access.policy.clone();
         let has_private = access.keyring.has_private();
         let issuers = access.keyring.issuer_urls().filter(|url| access.operator_policy.names(url));

@@ -94,6 +94,11 @@ impl Network {
         }
     }
 
+    /// Starts with the last good addresses of `previous`. They pass this policy before they are dialled.
+    pub fn inherit_addresses(&self, previous: &Self) {
+        self.tenant.addresses.inherit_last_good(&previous.tenant.addresses);
+    }
+
     /// The addresses at which the policy permits `endpoint` to be dialled: never none.
     ///
     /// While DNS is failing these are the last good ones. A name that no longer exists has none.

@@ -5,6 +5,7 @@
 mod export;
 mod import;
 mod info;
+mod inherit;
 mod list;
 mod memory;
 mod report;

@@ -4,7 +4,9 @@ use std::time::{Duration, Instant};
 
 use agent_locus_core::{AgentId, Answer, Problem, Query, QueryKey, Timestamp};
 
-use super::{CallReport, RequestId, Sequence, Stored, StoredSkill, TargetAnswers, ViewConfig};
+use super::{
+    CallReport, Health, RequestId, Sequence, Stored, StoredSkill, TargetAnswers, ViewConfig,
+};
 
 /// The circumstances of an [`Input`].
 #[derive(Clone, Copy)]
@@ -58,6 +60,11 @@ pub(crate) enum Input<'a> {
     },
     /// A skill from a file, for a view that has just been opened.
     Seed(StoredSkill),
+    /// What the process knew before it reloaded its settings, for a view that has just been opened.
+    Inherit {
+        health: Box<Health>,
+        skills: Vec<StoredSkill>,
+    },
     /// A skill from a file, which is later than any that is known.
     Import(StoredSkill),
     /// The index needs the room that a skill takes. The store keeps it.

@@ -283,6 +283,22 @@ impl<'a> Transition<'a> {
         if let Err(problem) = stored.vet_for(self.config) {
             return tracing::warn!(%problem, "a stored skill was passed over");
         }
+        self.publish_stored(stored, used_at);
+    }
+
+    /// Starts with what this process knew under its previous settings, less what the present ones refuse.
+    pub(super) fn inherit(&mut self, health: Health, skills: Vec<StoredSkill>) {
+        *self.health = health;
+        for mut stored in skills {
+            if let Some(rank) = self.config.rank_of(&stored.skill.source)
+                && stored.vet(self.config.address_policy_of(rank)).is_ok()
+            {
+                self.publish_stored(stored, Timestamp::default());
+            }
+        }
+    }
+
+    fn publish_stored(&mut self, stored: StoredSkill, used_at: Timestamp) {
         let is_current = stored.revision == Some(self.health.revision);
         let state = if is_current { SkillState::Healthy } else { SkillState::Unconfirmed };
         let used_at = used_at.max(stored.used_at.min(self.now));

@@ -112,6 +112,16 @@ impl Keyring {
         self.is_private(&self.whole())
     }
 
+    /// Whether it has anything to present. A private CA is only for recognising a server.
+    pub fn has_secrets(&self) -> bool {
+        self.authenticates(&self.whole())
+    }
+
+    /// Whether a stored answer may have been fetched with one of its secrets.
+    pub fn has_storable(&self) -> bool {
+        self.presented(&self.whole()).any(|credential| credential.is_storable)
+    }
+
     /// The headers of its secrets. OAuth tokens come from the tenant's authorizers.
     pub(crate) async fn headers(&self, credentials: &CredentialSet) -> Result<HeaderMap, Problem> {
         let mut headers = HeaderMap::new();

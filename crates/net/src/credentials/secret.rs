@@ -113,7 +113,8 @@ impl Secret {
     }
 
     /// For a caller that cannot await, as reqwest wants a request's headers when it is begun.
-    pub(super) fn value_now(&self) -> Result<String, Problem> {
+    #[doc(hidden)]
+    pub fn value_now(&self) -> Result<String, Problem> {
         match &self.source {
             SecretSource::Literal(value) => filled(value.to_string()),
             SecretSource::File(path) => read(path),

@@ -191,6 +191,10 @@ impl Addresses {
         }
     }
 
+    pub(crate) fn inherit_last_good(&self, previous: &Self) {
+        self.last_good.inherit_from(&previous.last_good);
+    }
+
     async fn first_last_good(&self, names: &[String]) -> Option<Vec<IpAddr>> {
         for name in names {
             if let Some(addresses) = self.last_good.get(name).await {

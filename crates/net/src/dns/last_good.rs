@@ -45,6 +45,11 @@ impl LastGood {
         self.shelf.put(&note_name(host), note.into(), KEEP_FOR);
     }
 
+    pub(super) fn inherit_from(&self, previous: &Self) {
+        let written = previous.written.lock().clone();
+        *self.written.lock() = written;
+    }
+
     /// Withdraws what was put for `host`, without a write for the many hosts that never had any.
     pub(super) fn withdraw_if_written(&self, host: &str) {
         if self.written.lock().contains_key(host) {

@@ -50,6 +50,12 @@ impl Proxy {
         (self.0.https.is_some() || self.0.http.is_some()).then(|| self.to_string())
     }
 
+    /// Whether its URL has a user or a password.
+    pub fn has_login(&self) -> bool {
+        let mut urls = self.0.https.iter().chain(&self.0.http).map(|server| &server.url);
+        urls.any(|url| !url.username().is_empty() || url.password().is_some())
+    }
+
     /// The proxy for `url`, or `None` if its host is dialled directly.
     pub(crate) fn route_to(&self, url: &Url) -> Option<&reqwest::Proxy> {
         let is_plain = matches!(url.scheme(), "http" | "ws");

@@ -37,13 +37,14 @@ pub(super) struct Edited<T> {
     pub(super) saved: Result<(), StoreError>,
 }
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 struct Memory {
     sets: HashMap<Digest, CachedSet>,
     keyless_bytes: usize,
     keyed_bytes: usize,
 }
 
+#[derive(Clone)]
 struct CachedSet {
     record: Bytes,
     has_keys: bool,
@@ -52,6 +53,13 @@ struct CachedSet {
 impl PinCache {
     pub(crate) fn new(view_name: String) -> Self {
         Self { view_name, memory: Mutex::default(), unchecked: Mutex::default() }
+    }
+
+    pub(crate) fn inherit_from(&self, previous: &Self) {
+        if self.memory.lock().sets.is_empty() {
+            let memory = previous.memory.lock().clone();
+            *self.memory.lock() = memory;
+        }
     }
 
     /// Applies `change` to the target's set, again if another process came first.

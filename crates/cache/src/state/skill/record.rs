@@ -240,6 +240,12 @@ impl SkillRecord {
         self.validity.usable_until(self.backoff.is_some(), limits)
     }
 
+    /// Another handle's sequence numbers would make the skill pass for one that was just fetched.
+    pub(crate) fn forget_walks(&mut self) {
+        self.attempt.walk = Sequence::default();
+        self.validity.walk = Sequence::default();
+    }
+
     pub(crate) fn rewind(&mut self, by: Duration) {
         self.validity.rewind(by);
         self.attempt.at = self.attempt.at - by;

@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 use super::{FORGOTTEN_AFTER, LiveSkill, PackedAgent, SkillRecord};
 use crate::View;
 use crate::state::answers::vet;
-use crate::state::{Health, Sequence, Serial, ViewConfig, is_future};
+use crate::state::{Health, Serial, ViewConfig, is_future};
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct StoredSkill {
@@ -98,9 +98,7 @@ impl StoredSkill {
         self.is_imported = true;
         let skill = Arc::make_mut(&mut self.skill);
         skill.attempt.known_failure = Serial::NONE;
-        // Another handle's sequence numbers would make the skill pass for one that was just fetched.
-        skill.attempt.walk = Sequence::default();
-        skill.validity.walk = Sequence::default();
+        skill.forget_walks();
         self.revision = self.revision.map(|_| Serial::default());
     }
 }
