@@ -22,6 +22,9 @@ pub enum Error {
     /// An option cannot be used.
     #[error("{0}")]
     Options(String),
+    /// The configuration would be unsafe, or one of its tokens or files cannot be used.
+    #[error("{0}")]
+    Config(String),
     /// A thread could not be started.
     #[error("cannot start a thread")]
     Thread(#[source] io::Error),

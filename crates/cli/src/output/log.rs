@@ -16,6 +16,8 @@ const OUR_CRATES: [&str; 2] = ["agent_locus", "locus"];
 const STORE_TROUBLE: &str = "agent_locus::store_trouble";
 /// The answer that is printed has the same warning.
 const HOMOGRAPH: &str = "agent_locus::homograph";
+/// A server says when it has reloaded.
+const RELOADS: &str = "agent_locus_serve::config";
 
 #[derive(Clone, Copy)]
 pub(crate) enum Detail {
@@ -31,6 +33,7 @@ pub(crate) fn start(detail: Detail) {
         Targets::new()
             .with_targets(OUR_CRATES.map(|name| (name, level)))
             .with_target(HOMOGRAPH, LevelFilter::OFF)
+            .with_target(RELOADS, Level::INFO)
     };
     let shown = match detail {
         Detail::WarningsExceptStore => {
@@ -56,8 +59,10 @@ impl<S: Subscriber + for<'a> LookupSpan<'a>> Layer<S> for PlainLines {
     fn on_event(&self, event: &Event<'_>, context: Context<'_, S>) {
         let mut line = Line::default();
         event.record(&mut line);
-        if *event.metadata().level() <= Level::WARN {
-            return terminal::warning(line);
+        match *event.metadata().level() {
+            Level::ERROR => return terminal::error(line),
+            Level::WARN => return terminal::warning(line),
+            _ => {}
         }
         let subject = context
             .event_span(event)

@@ -1,64 +1,116 @@
 //! The configuration in force, and the tenant that each caller acts for.
 
+mod access;
+mod files;
+mod generation;
+mod loader;
+mod retired;
+mod tenant;
+mod token;
+
 use std::convert::Infallible;
 use std::sync::Arc;
 use std::time::Duration;
 
-use agent_locus::router::Router;
-use agent_locus::settings::Settings;
-use agent_locus::{Builder, Locus};
+use arc_swap::ArcSwap;
 use http::HeaderMap;
-use tokio_util::sync::CancellationToken;
+use tokio::sync::Mutex;
+use tokio::task::spawn_blocking;
+use tokio::time::sleep;
 
-use crate::observe::Observer;
+use self::access::Access;
+use self::generation::Generation;
+use self::loader::{Load, Loader};
+use self::retired::Retired;
+pub(crate) use self::tenant::Tenant;
+use crate::observe::{Metrics, Observer};
 use crate::response::Refusal;
 use crate::{Error, Options};
 
-/// Enough for a walk in flight to end.
-const BACKGROUND_WAIT: Duration = Duration::from_secs(2);
-
-type Load = Box<dyn Fn() -> Result<(Builder, Settings), agent_locus::Error> + Send + Sync>;
-
-/// One scope, under one version of the configuration.
-pub(crate) struct Tenant {
-    pub(crate) locus: Locus,
-    pub(crate) router: Router,
-    /// Whether it is the scope that the settings themselves describe.
-    pub(crate) is_operator: bool,
-    /// Cancelled when the configuration is replaced, or the server stops. Streams that have no end
-    /// of their own end then.
-    pub(crate) closing: CancellationToken,
-}
+/// A change is taken up at the second poll that sees it.
+const POLL_INTERVAL: Duration = Duration::from_millis(500);
 
 pub(crate) struct LiveConfig {
-    operator: Arc<Tenant>,
+    current: ArcSwap<Generation>,
+    loader: Arc<Mutex<Loader>>,
+    retired: Mutex<Retired>,
+    metrics: Arc<Metrics>,
 }
 
 impl LiveConfig {
-    pub(crate) async fn load(_: &Options, load: Load, observer: Observer) -> Result<Self, Error> {
-        let (builder, settings) = load()?;
-        let locus = builder.settings(settings)?.build()?;
-        let router = locus.router().observe(move |call| observer.call(call));
-        let closing = CancellationToken::new();
-        Ok(Self { operator: Arc::new(Tenant { locus, router, is_operator: true, closing }) })
+    pub(crate) async fn load(
+        options: &Options,
+        load: Load,
+        observer: Observer,
+    ) -> Result<Self, Error> {
+        let metrics = Arc::clone(&observer.metrics);
+        let loader = Arc::new(Mutex::new(Loader::new(load, Access::new(options), observer)));
+        let first = off_thread(&loader, |loader| loader.load(None)).await??;
+        Ok(Self {
+            current: ArcSwap::from_pointee(first),
+            loader,
+            retired: Mutex::default(),
+            metrics,
+        })
     }
 
     /// The tenant that a request acts for. Its token is taken out of `headers`.
-    pub(crate) fn authenticate(&self, _: &mut HeaderMap) -> Result<Arc<Tenant>, Refusal> {
-        Ok(Arc::clone(&self.operator))
+    pub(crate) fn authenticate(&self, headers: &mut HeaderMap) -> Result<Arc<Tenant>, Refusal> {
+        self.current.load().authenticate(headers)
     }
 
     /// The background work.
     pub(crate) async fn maintain(&self) -> Infallible {
-        std::future::pending().await
+        tokio::select! {
+            never = self.follow_files() => never,
+            never = self.release_retired() => never,
+        }
     }
 
     pub(crate) fn end_subscriptions(&self) {
-        self.operator.closing.cancel();
+        self.current.load().end_subscriptions();
     }
 
     /// Writes what has been learned to the store.
     pub(crate) async fn shut_down(&self) -> Result<(), Error> {
-        Ok(self.operator.locus.shutdown_timeout(BACKGROUND_WAIT).await?)
+        let mut retired = self.retired.lock().await;
+        retired.add(&self.current.load_full());
+        retired.shut_down().await
     }
+
+    async fn follow_files(&self) -> Infallible {
+        loop {
+            sleep(POLL_INTERVAL).await;
+            let current = self.current.load_full();
+            let polled = off_thread(&self.loader, move |loader| loader.poll(&current).transpose());
+            match polled.await.flatten() {
+                Ok(None) => {}
+                Ok(Some(next)) => {
+                    let mut retired = self.retired.lock().await;
+                    retired.add(&self.current.swap(Arc::new(next)));
+                    self.metrics.count_reload(true);
+                    tracing::info!("the configuration was reloaded");
+                }
+                Err(error) => {
+                    self.metrics.count_reload(false);
+                    tracing::error!("the configuration was not reloaded: {error}");
+                }
+            }
+        }
+    }
+
+    async fn release_retired(&self) -> Infallible {
+        loop {
+            sleep(POLL_INTERVAL).await;
+            self.retired.lock().await.release_idle().await;
+        }
+    }
+}
+
+async fn off_thread<T: Send + 'static>(
+    loader: &Arc<Mutex<Loader>>,
+    work: impl FnOnce(&mut Loader) -> T + Send + 'static,
+) -> Result<T, Error> {
+    let mut loader = Arc::clone(loader).lock_owned().await;
+    spawn_blocking(move || work(&mut loader)).await.map_err(|it| Error::Config(it.to_string()))
 }

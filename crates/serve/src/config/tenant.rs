@@ -1,0 +1,31 @@
+//! One scope, under one version of the configuration.
+
+use std::sync::Arc;
+
+use agent_locus::Locus;
+use agent_locus::router::Router;
+use tokio_util::sync::CancellationToken;
+
+use crate::observe::Observer;
+
+pub(crate) struct Tenant {
+    pub(crate) locus: Locus,
+    pub(crate) router: Router,
+    /// Whether it is the scope that the settings themselves describe.
+    pub(crate) is_operator: bool,
+    /// Cancelled when the configuration is replaced, or the server stops. Streams that have no end
+    /// of their own end then.
+    pub(crate) closing: CancellationToken,
+}
+
+impl Tenant {
+    pub(super) fn new(locus: Locus, is_operator: bool, observer: Observer) -> Arc<Self> {
+        let router = locus.router().observe(move |call| observer.call(call));
+        Arc::new(Self { locus, router, is_operator, closing: CancellationToken::new() })
+    }
+
+    /// Ends what it keeps open for its callers.
+    pub(super) async fn close(&self) {
+        self.closing.cancel();
+    }
+}

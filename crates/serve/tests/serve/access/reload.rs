@@ -1,0 +1,103 @@
+//! Which changes to files are taken up, and which leave the old configuration in force.
+
+use std::fs;
+
+use serde_json::json;
+
+use super::scopes::scope;
+use super::{OPERATOR, echo_agent, get_as, reloads, stage_with, until_reloads, with_token};
+use crate::stage::{CONFIG, Stage, json};
+
+#[tokio::test]
+async fn a_file_that_an_editor_replaces_is_taken_up() {
+    let stage = stage_with(&echo_agent("echo")).await;
+    let server = stage.serve().await;
+
+    stage.write("new", echo_agent("other"));
+    fs::rename(stage.path("new"), stage.path(CONFIG)).unwrap();
+    until_reloads(&server, "", "ok", 1).await;
+
+    assert_eq!(server.get("/agents/other").await.status(), 200);
+    assert!(server.get("/agents/echo").await.status().is_server_error());
+}
+
+/// Kubernetes mounts each file as a link through `..data`, and then points that at another folder.
+#[cfg(unix)]
+#[tokio::test]
+async fn a_token_behind_a_swapped_link_replaces_the_old_one() {
+    use std::os::unix::fs::symlink;
+
+    let stage = Stage::new().await;
+    for version in ["first", "second"] {
+        fs::create_dir(stage.path(version)).unwrap();
+        stage.write(&format!("{version}/token"), version);
+    }
+    symlink("first", stage.path("..data")).unwrap();
+    symlink("..data/token", stage.path("token")).unwrap();
+    let mut options = Stage::options();
+    options.token_file = Some(stage.path("token"));
+    let server = stage.serve_with(options).await.unwrap();
+    assert_eq!(get_as(&server, "first", "/metrics").await.status(), 200);
+
+    symlink("second", stage.path("..data_tmp")).unwrap();
+    fs::rename(stage.path("..data_tmp"), stage.path("..data")).unwrap();
+    until_reloads(&server, "second", "ok", 1).await;
+
+    assert_eq!(get_as(&server, "first", "/metrics").await.status(), 401);
+}
+
+#[tokio::test]
+async fn a_file_that_an_mcp_json_names_is_followed() {
+    let stage = stage_with("").await;
+    let key = format!("${{file:{}}}", stage.path("key").display());
+    let entry = json!({"url": "https://shop.test/echo", "headers": {"X-Key": key}});
+    stage.write(CONFIG, json!({"mcpServers": {"echo": entry}}).to_string());
+    stage.write("key", "first");
+    let server = stage.serve_with(with_token()).await.unwrap();
+
+    stage.write("key", "second");
+    until_reloads(&server, OPERATOR, "ok", 1).await;
+
+    let sent = json(get_as(&server, OPERATOR, "/agents/echo").await).await;
+    assert_eq!(sent, json!({"x-key": "second"}));
+}
+
+#[tokio::test]
+async fn a_bad_file_leaves_the_old_configuration_in_force_until_it_is_mended() {
+    let stage = stage_with(&echo_agent("echo")).await;
+    let server = stage.serve().await;
+    let would_be_unsafe = format!("{}credentials = {{ bearer = 'a' }}", echo_agent("other"));
+    let contents = [Some("agent_id = 'oth"), Some("\u{feff}\r\n"), None, Some(&would_be_unsafe)];
+
+    for (count, content) in (1..).zip(contents) {
+        match content {
+            Some(content) => stage.write(CONFIG, content),
+            None => fs::remove_file(stage.path(CONFIG)).unwrap(),
+        }
+        until_reloads(&server, "", "failed", count).await;
+        assert_eq!(server.get("/agents/echo").await.status(), 200, "{content:?}");
+    }
+    stage.write(CONFIG, echo_agent("other"));
+    until_reloads(&server, "", "ok", 1).await;
+
+    assert_eq!(server.get("/agents/other").await.status(), 200);
+    assert_eq!(reloads(&server, "", "failed").await, 4);
+}
+
+#[tokio::test]
+async fn a_scope_is_added_once_its_token_file_appears_and_can_be_removed() {
+    let stage = Stage::new().await;
+    let server = stage.serve_with(with_token()).await.unwrap();
+    let status = async || get_as(&server, "acme-token", "/agents/shop.test,name=a0").await.status();
+
+    stage.write(CONFIG, scope("acme").replace("'acme-token'", "{ file = 'acme.token' }"));
+    until_reloads(&server, OPERATOR, "failed", 1).await;
+    stage.write("acme.token", "acme-token");
+    until_reloads(&server, OPERATOR, "ok", 1).await;
+    assert_eq!(status().await, 200);
+
+    stage.write(CONFIG, "# No scopes.");
+    fs::remove_file(stage.path("acme.token")).unwrap();
+    until_reloads(&server, OPERATOR, "ok", 2).await;
+    assert_eq!(status().await, 401);
+}
