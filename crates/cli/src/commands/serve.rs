@@ -20,7 +20,9 @@ pub(super) fn run(args: Serve, setup: &Setup) -> Result<Status> {
         let settings = setup.settings()?;
         Ok((defaults_beneath(&settings), settings))
     };
-    super::with_workers()?.block_on(async {
+    // One thread serves every connection, since waking another costs more than forwarding a call.
+    // Walks and the store have threads of their own.
+    super::block_on(async {
         let stop = told_to_stop()?;
         let server = Server::bind(args.options(), load).await?;
         terminal::note(format_args!("listening on {}", server.address().url()));
