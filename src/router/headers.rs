@@ -56,7 +56,10 @@ pub(super) fn relocate(headers: &mut HeaderMap, endpoint: &Url, requested: &Rest
         let Ok(url) = requested.at(endpoint.clone()).join(&written) else { continue };
         let rest = Rest::between(endpoint, &url).filter(|_| url.origin() == endpoint.origin());
         let location = match rest {
-            Some(rest) => format!("{route}{rest}{}", &url[url::Position::AfterPath..]),
+            Some(rest) => {
+                let after_path = without_query_of(endpoint, url.clone());
+                format!("{route}{rest}{}", &after_path[url::Position::AfterPath..])
+            }
             None if url.host_str() == Some(ROUTE_HOST) => continue,
             None => url.into(),
         };
@@ -64,6 +67,17 @@ pub(super) fn relocate(headers: &mut HeaderMap, endpoint: &Url, requested: &Rest
             headers.insert(name, location);
         }
     }
+}
+
+/// The router adds the endpoint's own parameters to every call, and they may be the operator's keys.
+fn without_query_of(endpoint: &Url, mut url: Url) -> Url {
+    if let (Some(own), Some(query)) = (endpoint.query(), url.query()) {
+        let is_own = |pair: &&str| own.split('&').any(|it| it == *pair);
+        let others: Vec<_> = query.split('&').filter(|pair| !is_own(pair)).collect();
+        let others = others.join("&");
+        url.set_query(Some(others.as_str()).filter(|it| !it.is_empty()));
+    }
+    url
 }
 
 /// Confines a reply's cookies to `route`. All routes share one origin, so the caller would

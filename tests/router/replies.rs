@@ -1,6 +1,6 @@
 //! What passes between the caller and the agent unchanged, and what cannot.
 
-use agent_locus::Protocol;
+use agent_locus::{ConfiguredAgent, Protocol};
 use agent_locus_lab::Response;
 use http::Request;
 
@@ -51,6 +51,19 @@ async fn a_location_beneath_the_endpoint_leads_through_the_route() {
         only.serve("/orders/", Response::redirect(303, written));
         let reply = post(&locus, &format!("{ROUTE}/orders/")).await.unwrap();
         assert_eq!((reply.status, reply.header("location")), (303, &*expected));
+    }
+}
+
+#[tokio::test]
+async fn a_location_does_not_show_the_key_in_a_configured_url() {
+    let only = Replica::start().await;
+    let agent = ConfiguredAgent::new("billing", Protocol::Https, [format!("{}?key=k", only.url)]);
+    let locus = guarded(&only.lab).agent(agent.unwrap()).build().unwrap();
+    for (written, expected) in
+        [("/api/?key=k", "/agents/billing/"), ("/api/?key=k&page=2", "/agents/billing/?page=2")]
+    {
+        only.serve("", Response::redirect(301, written));
+        assert_eq!(get(&locus, ROUTE).await.unwrap().header("location"), expected);
     }
 }
 
