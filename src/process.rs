@@ -122,8 +122,14 @@ impl Process {
     /// Only settings that differ from the defaults go in, so a setting or a built-in source that a
     /// later version adds leaves stored skills in their views.
     pub(crate) fn view_of(&self, scope: &Scope) -> View {
-        let NetworkSettings { dns_servers, root_certificates, https_port, proxy, trust } =
-            &self.network;
+        let NetworkSettings {
+            dns_servers,
+            root_certificates,
+            https_port,
+            proxy,
+            trust,
+            loop_marker: _,
+        } = &self.network;
         let policy = scope.policy();
         let mut settings = Vec::new();
         let mut add =

@@ -17,6 +17,7 @@ use agent_locus_search::ConfiguredAgent;
 use self::limits::Limits;
 use self::store::StoreChoice;
 use crate::process::Process;
+use crate::router::LoopMarker;
 use crate::search::SearchSettings;
 use crate::settings::Provenance;
 use crate::{Error, Locus, Scope};
@@ -122,6 +123,13 @@ impl Builder {
     /// Dials `port` wherever a URL means 443, so that tests need no root to run a server.
     pub fn https_port(mut self, port: u16) -> Self {
         self.network.https_port = Some(port);
+        self
+    }
+
+    /// Marks every HTTP request, for a program that serves [routes](crate::router) to others. It can
+    /// then refuse a request that [has the mark](LoopMarker::is_in), since that one is going in a circle.
+    pub fn loop_marker(mut self, marker: LoopMarker) -> Self {
+        self.network.loop_marker = Some(marker);
         self
     }
 

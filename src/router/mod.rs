@@ -36,6 +36,7 @@ mod route;
 mod tables;
 mod trusted_hosts;
 mod upstream;
+mod warm;
 
 use std::convert::Infallible;
 use std::fmt;
@@ -43,8 +44,8 @@ use std::sync::Arc;
 use std::task::{Context, Poll};
 
 use agent_locus_core::Query;
-pub use agent_locus_net::http::MAX_BUFFERED_BYTES;
 use agent_locus_net::http::Upload;
+pub use agent_locus_net::http::{LoopMarker, MAX_BUFFERED_BYTES};
 use bytes::Bytes;
 use futures_util::future::BoxFuture;
 use http::header::SET_COOKIE;

@@ -9,6 +9,8 @@ mod failover;
 mod mcp;
 mod mcp_sse;
 mod mcp_streams;
+mod records;
 mod replies;
 mod routes;
 mod stage;
+mod warm;

@@ -9,6 +9,7 @@ use std::time::Duration;
 use agent_locus_core::store::Shelf;
 use agent_locus_core::{AddressPolicy, Endpoint, Problem, ProblemKind, Timestamp, without_secrets};
 use futures_util::future::BoxFuture;
+use http::HeaderMap;
 use rustls::ClientConfig;
 use url::Url;
 
@@ -232,6 +233,13 @@ impl Tenant {
         self.transport.proxy.as_ref()?.route_to(url)
     }
 
+    /// Lets the process recognise a request with `headers` if that comes back to it.
+    pub(crate) fn mark(&self, headers: &mut HeaderMap) {
+        if let Some(marker) = &self.transport.loop_marker {
+            marker.add_to(headers);
+        }
+    }
+
     /// The start of every client for `url`. It has the TLS credentials of `credentials`, and connects
     /// through the proxy or else only to `addresses`.
     pub(crate) fn client_builder(
@@ -245,7 +253,10 @@ impl Tenant {
         + 'static,
     ) -> Result<reqwest::ClientBuilder, Problem> {
         let proxy = self.proxy_for(url);
-        let builder = client_builder(self.keyring.tls(credentials, common)?, proxy);
+        let mut headers = HeaderMap::new();
+        self.mark(&mut headers);
+        let builder =
+            client_builder(self.keyring.tls(credentials, common)?, proxy).default_headers(headers);
         Ok(if proxy.is_some() { builder } else { racing(builder, self, url, addresses) })
     }
 

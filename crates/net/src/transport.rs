@@ -7,8 +7,8 @@ use agent_locus_core::{Clock, Problem, ProblemKind, SystemClock};
 
 use crate::dns::{DnsConfig, Dnssec};
 use crate::fetch::FetchClients;
-use crate::http::Tls;
 use crate::http::body::DocumentMemory;
+use crate::http::{LoopMarker, Tls};
 use crate::jose::KeySet;
 use crate::parse::offload::ParserQueues;
 use crate::task::Quota;
@@ -43,6 +43,7 @@ pub struct Transport {
     pub(crate) parser_queues: ParserQueues,
     pub(crate) https_port: Option<u16>,
     pub(crate) proxy: Option<Proxy>,
+    pub(crate) loop_marker: Option<LoopMarker>,
     pub(crate) aid_policy: AidPolicy,
     pub(crate) validates_dnssec: bool,
     pub(crate) clock: Arc<dyn Clock>,
@@ -69,6 +70,7 @@ impl Transport {
             parser_queues: ParserQueues::new(),
             https_port: settings.https_port,
             proxy: settings.proxy,
+            loop_marker: settings.loop_marker,
             aid_policy: settings.trust.aid,
             validates_dnssec: settings.trust.validates_dnssec,
             clock: Arc::new(SystemClock),

@@ -34,13 +34,21 @@ pub(crate) type CallClients = Pool<CallKey, CallClient>;
 /// A client for calls to one origin.
 pub(crate) struct CallClient {
     pub(super) http: Client,
-    /// When a forwarded request last got a response over HTTP/2.
-    pub(super) answered_at: Mutex<Option<Instant>>,
+    pub(super) activity: Mutex<Activity>,
+}
+
+/// When a client's forwarded requests were last answered.
+#[derive(Clone, Copy, Default)]
+pub(super) struct Activity {
+    pub(super) answered_at: Option<Instant>,
+    /// The same, leaving out heartbeats.
+    pub(super) called_at: Option<Instant>,
+    pub(super) is_http2: bool,
 }
 
 impl From<Client> for CallClient {
     fn from(http: Client) -> Self {
-        Self { http, answered_at: Mutex::default() }
+        Self { http, activity: Mutex::default() }
     }
 }
 

@@ -6,6 +6,7 @@ mod client;
 mod failure;
 mod forward;
 mod happy_eyeballs;
+mod loop_marker;
 mod pool;
 mod proxy;
 mod retry_after;
@@ -18,8 +19,11 @@ pub use client::HttpClient;
 pub(crate) use client::{CallClients, call_client};
 pub(crate) use failure::describe_cause;
 pub use failure::{Failure, about_url, explain, root_cause};
-pub use forward::{ConnectWait, ForwardError, MAX_BUFFERED_BYTES, Outgoing, Reuse, Upload};
+pub use forward::{
+    ConnectWait, ForwardError, Heartbeat, MAX_BUFFERED_BYTES, Outgoing, Reuse, Upload,
+};
 pub(crate) use happy_eyeballs::racing;
+pub use loop_marker::LoopMarker;
 pub(crate) use pool::Pool;
 pub use proxy::Proxy;
 pub use retry_after::{Pause, RetryAfter};

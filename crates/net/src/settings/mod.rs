@@ -6,6 +6,7 @@ mod trust;
 pub use aid_policy::{AidPolicy, Requirement};
 pub use trust::TrustSettings;
 
+use crate::http::LoopMarker;
 use crate::{DnsServer, Proxy};
 
 /// Whom to ask and whom to trust. The default is the system's own choice of both.
@@ -19,6 +20,8 @@ pub struct NetworkSettings {
     pub https_port: Option<u16>,
     /// The proxy that carries HTTP requests, and finds the addresses of their hosts.
     pub proxy: Option<Proxy>,
+    /// What every HTTP request is marked with, if the process is itself a server.
+    pub loop_marker: Option<LoopMarker>,
     /// What counts as verified.
     pub trust: TrustSettings,
 }

@@ -2,6 +2,7 @@
 //! URL, and with nothing decoded.
 
 mod dial;
+mod heartbeat;
 mod upload;
 
 use std::error::Error;
@@ -18,8 +19,9 @@ use url::Url;
 
 pub use self::dial::ConnectWait;
 use self::dial::StillConnecting;
+pub use self::heartbeat::Heartbeat;
 pub use self::upload::{MAX_BUFFERED_BYTES, Upload};
-use super::client::{CallClient, CallKey, MAX_REDIRECTS, Purpose, call_client_builder};
+use super::client::{Activity, CallClient, CallKey, MAX_REDIRECTS, Purpose, call_client_builder};
 use super::root_cause;
 use crate::oauth::NoHeader;
 use crate::{NamedBy, Network, internal};
@@ -157,14 +159,10 @@ impl Network {
     ) -> Result<Response, ForwardError> {
         let tenant = &self.tenant;
         let url = &outgoing.url;
-        let key = CallKey {
-            origin: url.origin(),
-            named_by: NamedBy::Operator,
-            credentials: tenant.keyring.select(outgoing.credentials_url()),
-            purpose: Purpose::Forward(outgoing.reuse),
-        };
+        let key = self.forwarding_key(outgoing.credentials_url(), outgoing.reuse);
         let mut request = Request::new(outgoing.method.clone(), url.clone());
         *request.headers_mut() = outgoing.headers.clone();
+        tenant.mark(request.headers_mut());
         if outgoing.credential_wait.is_some() {
             for (name, value) in &tenant.keyring.headers(&key.credentials).await? {
                 request.headers_mut().entry(name).or_insert_with(|| value.clone());
@@ -183,18 +181,37 @@ impl Network {
             }
         };
         let response = outgoing.connect_wait.apply(client.http.execute(request)).await?;
-        if outgoing.reuse == Reuse::Brief && response.version() == Version::HTTP_2 {
-            *client.answered_at.lock() = Some(Instant::now());
+        if outgoing.reuse == Reuse::Brief {
+            let mut activity = client.activity.lock();
+            activity.answered_at = Some(Instant::now());
+            activity.is_http2 = response.version() == Version::HTTP_2;
+            if outgoing.method != Method::OPTIONS {
+                activity.called_at = activity.answered_at;
+            }
         }
         Ok(response)
+    }
+
+    fn forwarding_key(&self, url: &Url, reuse: Reuse) -> CallKey {
+        CallKey {
+            origin: url.origin(),
+            named_by: NamedBy::Operator,
+            credentials: self.tenant.keyring.select(url),
+            purpose: Purpose::Forward(reuse),
+        }
+    }
+
+    fn activity_at(&self, endpoint: &Url) -> Activity {
+        let client = self.call_clients.get(&self.forwarding_key(endpoint, Reuse::Brief));
+        client.map(|client| *client.activity.lock()).unwrap_or_default()
     }
 
     /// The pooled client for `key`, unless its server has not answered lately. reqwest times an
     /// HTTP/2 connection from its last request, so unanswered ones would keep a dead one in use.
     fn live_client(&self, key: &CallKey) -> Option<Arc<CallClient>> {
         let client = self.call_clients.get(key)?;
-        let answered_at = *client.answered_at.lock();
-        if answered_at.is_some_and(|at| at.elapsed() > BRIEF_IDLE_TIME) {
+        let Activity { answered_at, is_http2, .. } = *client.activity.lock();
+        if is_http2 && answered_at.is_some_and(|at| at.elapsed() > BRIEF_IDLE_TIME) {
             self.call_clients.discard(|pooled| pooled == key);
             return None;
         }
