@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use agent_locus::router::LoopMarker;
 use http::{Method, Request};
 use hyper::body::Incoming;
 
@@ -21,14 +22,20 @@ pub(crate) enum Admission {
 
 pub(crate) struct Handler {
     hosts: OwnHosts,
+    marker: LoopMarker,
     config: Arc<LiveConfig>,
     metrics: Arc<Metrics>,
     body_memory: BodyMemory,
 }
 
 impl Handler {
-    pub(crate) fn new(hosts: OwnHosts, config: Arc<LiveConfig>, metrics: Arc<Metrics>) -> Self {
-        Self { hosts, config, metrics, body_memory: BodyMemory::default() }
+    pub(crate) fn new(
+        hosts: OwnHosts,
+        marker: LoopMarker,
+        config: Arc<LiveConfig>,
+        metrics: Arc<Metrics>,
+    ) -> Self {
+        Self { hosts, marker, config, metrics, body_memory: BodyMemory::default() }
     }
 
     pub(crate) fn metrics(&self) -> &Metrics {
@@ -52,6 +59,11 @@ impl Handler {
         admission: Admission,
     ) -> Result<Response, Refusal> {
         let (mut head, body) = request.into_parts();
+        if self.marker.is_in(&head.headers) {
+            let detail = "this server has sent the request to itself: an agent's URL must be the \
+                          agent's own, and not a route";
+            return Err(Refusal::new(RefusalKind::Loop, detail));
+        }
         let authority = self.hosts.check(&head.headers)?;
         // An orchestrator has no token, and would kill a busy process that failed its probe. Readiness
         // needs no network, and ends when the listener closes.

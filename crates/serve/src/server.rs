@@ -5,6 +5,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use agent_locus::Builder;
+use agent_locus::router::LoopMarker;
 use agent_locus::settings::Settings;
 
 use crate::config::LiveConfig;
@@ -36,13 +37,19 @@ impl Server {
         let metrics = Arc::new(Metrics::new());
         let call_log = options.call_log.take().map(CallLog::start).transpose();
         let observer = Observer::new(Arc::clone(&metrics), call_log.map_err(Error::Thread)?);
+        let marker = LoopMarker::random();
+        let marker_to_send = marker.clone();
+        let load = move || {
+            let (builder, settings) = load()?;
+            Ok((builder.loop_marker(marker_to_send.clone()), settings))
+        };
         let config = Arc::new(LiveConfig::load(&options, Box::new(load), observer.clone()).await?);
         let (listener, address) = Listener::bind(&options.listen)
             .await
             .map_err(|source| Error::Listen { address: options.listen, source })?;
 
         let hosts = OwnHosts::new(address.clone(), options.allowed_hosts);
-        let handler = Arc::new(Handler::new(hosts, Arc::clone(&config), metrics));
+        let handler = Arc::new(Handler::new(hosts, marker, Arc::clone(&config), metrics));
         let connections = Connections::new(handler, options.max_connections.get() as usize);
         let drain_time = options.drain_time;
         Ok(Self { listener, address, connections, config, observer, drain_time })

@@ -3,5 +3,10 @@
 #![allow(clippy::unwrap_used)]
 
 mod access;
+mod lifecycle;
+mod limits;
+mod observe;
 mod routes;
 mod stage;
+mod web_pages;
+mod wire;
