@@ -1,9 +1,10 @@
-//! Whether the allow-list approves an MCP server that is known only by its URL.
+//! Whether the allow-list approves the URL of an MCP server.
 
 use std::time::Duration;
 
 use agent_locus_core::{Problem, ProblemKind, Protocol, Query, Target, without_secrets};
 use agent_locus_search::Approval;
+use agent_locus_search::support::is_configured_source;
 use futures_util::StreamExt as _;
 use futures_util::stream::FuturesUnordered;
 use reqwest::Url;
@@ -23,11 +24,7 @@ impl Locus {
         publisher: Option<&Target>,
     ) -> Result<(), Problem> {
         let Some(list) = self.tenant.searcher.finder.allow_list() else { return Ok(()) };
-        let refusal = |advice: &str| {
-            let url = without_secrets(url.as_str());
-            let message = format!("the allow-list does not approve {url}{advice}");
-            Problem::new(ProblemKind::Forbidden, message)
-        };
+        let refusal = |advice| refusal(url.as_str(), advice);
         let target = url.as_str().parse::<Target>().map_err(|_| refusal(""))?;
         let approval = list.approval(&target, Protocol::Mcp).await;
         let configured = self.tenant.scope.agents.iter().map(|it| Target::from(it.id().clone()));
@@ -50,6 +47,24 @@ impl Locus {
         } else {
             Err(refusal("; if an approved domain publishes it, look that domain up first"))
         }
+    }
+
+    /// Fails if the list has revoked an address that a call for `query` may go to. Discovery asks only
+    /// whether the publisher is approved.
+    pub(crate) async fn approve_mcp_replicas(&self, query: &Query) -> Result<(), Problem> {
+        let Some(list) = self.tenant.searcher.finder.allow_list() else { return Ok(()) };
+        let Ok(skill) = self.resolve(query).await else { return Ok(()) };
+        if skill.agent().sources.iter().any(is_configured_source) {
+            return Ok(());
+        }
+        for replica in skill.replicas() {
+            if let Ok(target) = replica.url.parse()
+                && matches!(list.approval(&target, Protocol::Mcp).await?, Approval::Withheld)
+            {
+                return Err(refusal(&replica.url, ""));
+            }
+        }
+        Ok(())
     }
 
     /// Whether any of `publishers` lists an MCP server at `url`. One that is not approved lists none.
@@ -78,6 +93,11 @@ impl Locus {
         let query = Query::from(target).source("mcp-probe").deadline(TIME_FOR_PUBLISHERS);
         self.discover(&query).await.is_ok_and(|found| !found.agents.is_empty())
     }
+}
+
+fn refusal(url: &str, advice: &str) -> Problem {
+    let message = format!("the allow-list does not approve {}{advice}", without_secrets(url));
+    Problem::new(ProblemKind::Forbidden, message)
 }
 
 /// `mcp.example.com`, `example.com` and `com`.

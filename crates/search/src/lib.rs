@@ -65,6 +65,8 @@ pub mod support {
     pub use crate::allow_list::record_names;
     pub use crate::configured::is_configured_source;
     #[cfg(feature = "probe")]
+    pub use crate::sources::mcp_probe::sender::McpRouter;
+    #[cfg(feature = "probe")]
     pub use crate::sources::mcp_probe::session::{McpList, McpListResult, McpSession};
     pub use crate::stray_records::{StrayRecords, is_unanswered_guess};
 }

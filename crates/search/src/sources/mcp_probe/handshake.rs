@@ -10,6 +10,7 @@ use url::Url;
 
 use super::error::{Challenge, McpError};
 use super::oauth;
+use super::sender::Sender;
 use super::server_info::ServerInfo;
 use super::session::{MAX_REDIRECTS, MAX_WAIT_FOR_DISCOVER, McpSession};
 use super::transport::speaks_old_sse;
@@ -110,8 +111,9 @@ impl Handshake<'_> {
             // Each URL has its own check against the policy, and its own credentials.
             let client = self.walk.client_for(&url).await?;
             let wait_for_discover = MAX_WAIT_FOR_DISCOVER.min(self.time_left() / 2);
+            let sender = Sender::Direct(client.clone());
             let result =
-                McpSession::over(&client, self.walk.network(), &url, wait_for_discover).await;
+                McpSession::over(&sender, self.walk.network(), &url, wait_for_discover).await;
             match result.as_ref().err().and_then(|error| self.destination(&url, error)) {
                 Some(next) if redirects < MAX_REDIRECTS => url = next,
                 _ => return Ok(Attempt { url, client, result }),

@@ -8,6 +8,7 @@ mod list;
 mod oauth;
 mod repair;
 pub(crate) mod replicas;
+pub(crate) mod sender;
 mod server_info;
 pub(crate) mod session;
 mod transport;

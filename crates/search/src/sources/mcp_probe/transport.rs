@@ -10,9 +10,10 @@ use agent_locus_net::{Network, internal};
 use bytes::Bytes;
 use futures_util::stream::{self, BoxStream, StreamExt as _};
 use http::header::{ACCEPT, CONTENT_TYPE, LOCATION};
-use http::{HeaderName, HeaderValue, Method, StatusCode};
+use http::request::Builder;
+use http::{HeaderName, HeaderValue, Method, Request, StatusCode};
 use parking_lot::Mutex;
-use reqwest::{Client, RequestBuilder, Response};
+use reqwest::{Client, Response};
 use rmcp::model::{ClientJsonRpcMessage, ServerJsonRpcMessage};
 use rmcp::transport::common::http_header::{HEADER_LAST_EVENT_ID, HEADER_SESSION_ID};
 use rmcp::transport::streamable_http_client::{
@@ -25,6 +26,7 @@ use url::Url;
 use super::body::{Body, BodyKind, is_labelled, is_sse_greeting};
 use super::error::{McpError, REPLY_TOO_LONG};
 use super::repair::{parse_json, repair};
+use super::sender::Sender;
 use crate::sources::malformed;
 
 const EVENT_STREAM: &str = "text/event-stream";
@@ -36,7 +38,7 @@ type TransportError = StreamableHttpError<McpError>;
 /// Clones share their state.
 #[derive(Clone)]
 pub(super) struct HttpTransport {
-    client: Client,
+    sender: Sender,
     network: Network,
     state: Arc<Mutex<State>>,
 }
@@ -50,35 +52,29 @@ struct State {
 }
 
 impl HttpTransport {
-    pub(super) fn new(client: Client, network: Network) -> Self {
-        Self { client, network, state: Arc::default() }
+    pub(super) fn new(sender: Sender, network: Network) -> Self {
+        Self { sender, network, state: Arc::default() }
     }
 
     pub(super) fn take_notification_error(&self) -> Option<McpError> {
         self.state.lock().notification_error.take()
     }
 
-    fn begin(
-        &self,
-        method: Method,
-        uri: &str,
-        session: Option<&str>,
-        headers: Headers,
-    ) -> RequestBuilder {
-        let request = self.client.request(method, uri).headers(headers.into_iter().collect());
-        match session {
-            Some(id) => request.header(HEADER_SESSION_ID, id),
-            None => request,
-        }
+    /// Whether a tool call has found its session gone. A router would have restored it.
+    pub(super) fn has_lost_session(&self) -> bool {
+        matches!(self.sender, Sender::Direct(_)) && self.state.lock().expired_session.is_some()
     }
 
-    async fn send(&self, request: RequestBuilder) -> Result<Response, McpError> {
-        Ok(Box::pin(self.network.send(request)).await?)
+    async fn send(&self, request: Builder, body: String) -> Result<Response, McpError> {
+        let request = request.body(body).map_err(|error| {
+            McpError::Other(malformed(format!("the request cannot be written: {error}")))
+        })?;
+        self.sender.send(&self.network, request).await
     }
 
     /// A server that does not know a notification loses nothing by rejecting it.
-    async fn notify(&self, request: RequestBuilder) -> Result<(), McpError> {
-        let error = match self.send(request).await {
+    async fn notify(&self, request: Builder, body: String) -> Result<(), McpError> {
+        let error = match self.send(request, body).await {
             Ok(response) if matches!(response.status().as_u16(), 200..=299 | 400) => return Ok(()),
             Ok(response) => status_error(&response),
             Err(error) => error,
@@ -100,21 +96,20 @@ impl StreamableHttpClient for HttpTransport {
         headers: Headers,
     ) -> Result<StreamableHttpPostResponse, TransportError> {
         let json = serde_json::to_value(&message)?;
-        let request = self
-            .begin(Method::POST, &uri, session.as_deref(), headers)
+        let request = begin(Method::POST, &uri, session.as_deref(), headers)
             .header(ACCEPT, "application/json, text/event-stream")
-            .header(CONTENT_TYPE, "application/json")
-            .body(json.to_string());
+            .header(CONTENT_TYPE, "application/json");
         let (ClientJsonRpcMessage::Request(_), Some(method)) = (&message, json["method"].as_str())
         else {
-            self.notify(request).await.map_err(TransportError::Client)?;
+            self.notify(request, json.to_string()).await.map_err(TransportError::Client)?;
             return Ok(StreamableHttpPostResponse::Accepted);
         };
         if session.is_some() && session == self.state.lock().expired_session {
             return Err(TransportError::SessionExpired);
         }
 
-        let response = self.send(request).await.map_err(TransportError::Client)?;
+        let response =
+            self.send(request, json.to_string()).await.map_err(TransportError::Client)?;
         if response.status() == StatusCode::NOT_FOUND && session.is_some() {
             // On `SessionExpired` rmcp opens a new session and repeats the request. A tool may have
             // run before the 404, so only the next request is given that.
@@ -140,8 +135,8 @@ impl StreamableHttpClient for HttpTransport {
         _: Option<String>,
         headers: Headers,
     ) -> Result<(), TransportError> {
-        let request = self.begin(Method::DELETE, &uri, Some(&session), headers);
-        self.send(request).await.map(drop).map_err(TransportError::Client)
+        let request = begin(Method::DELETE, &uri, Some(&session), headers);
+        self.send(request, String::new()).await.map(drop).map_err(TransportError::Client)
     }
 
     /// Only resumes a reply. Nothing here listens for a server's own notifications.
@@ -154,11 +149,10 @@ impl StreamableHttpClient for HttpTransport {
         headers: Headers,
     ) -> Result<Events, TransportError> {
         let last_event_id = last_event_id.ok_or(TransportError::ServerDoesNotSupportSse)?;
-        let request = self
-            .begin(Method::GET, &uri, session.as_deref(), headers)
+        let request = begin(Method::GET, &uri, session.as_deref(), headers)
             .header(ACCEPT, EVENT_STREAM)
             .header(HEADER_LAST_EVENT_ID, last_event_id);
-        let response = self.send(request).await.map_err(TransportError::Client)?;
+        let response = self.send(request, String::new()).await.map_err(TransportError::Client)?;
         match response.status().as_u16() {
             200..=299 => {}
             408 | 429 | 500.. => return Err(TransportError::Client(status_error(&response))),
@@ -170,6 +164,17 @@ impl StreamableHttpClient for HttpTransport {
             Some((Ok(event), body))
         });
         Ok(events.boxed())
+    }
+}
+
+fn begin(method: Method, uri: &str, session: Option<&str>, headers: Headers) -> Builder {
+    let mut request = Request::builder().method(method).uri(uri);
+    for (name, value) in headers {
+        request = request.header(name, value);
+    }
+    match session {
+        Some(id) => request.header(HEADER_SESSION_ID, id),
+        None => request,
     }
 }
 
@@ -239,8 +244,14 @@ impl SentRequest {
         {
             return None;
         }
+        let is_handshake = matches!(&*self.method, "initialize" | "server/discover");
+        let may_be_about_session = !is_handshake && response.status().is_client_error();
         let message = self.parse(Body::new(response)).await.ok()?;
-        matches!(message, ServerJsonRpcMessage::Error(_)).then_some(message)
+        let ServerJsonRpcMessage::Error(reply) = &message else { return None };
+        // Servers have no common code for an unknown session, so there the status says more.
+        let is_about_session =
+            may_be_about_session && reply.error.message.to_ascii_lowercase().contains("session");
+        (!is_about_session).then_some(message)
     }
 
     async fn parse(self, body: Body) -> Result<ServerJsonRpcMessage, McpError> {

@@ -1,15 +1,23 @@
 //! What `locus mcp` needs beyond the public interface. It shows rmcp's types, so it is not stable.
 
+mod routed;
+
 use agent_locus_core::{Endpoint, Failure, Problem, Target};
 pub use agent_locus_search::support::{McpList, McpListResult, McpSession};
 use reqwest::Url;
 
-use crate::Locus;
+pub use self::routed::connect_routed;
+use crate::{ConfiguredAgent, Locus};
 
 /// Connects to the MCP server at `url`, which may be only where a publisher's could.
 pub async fn connect(locus: &Locus, url: &Url) -> Result<McpSession, Failure> {
     locus.process.runtime.wake();
     McpSession::open(&locus.tenant.network, url).await
+}
+
+/// The agents that the operator has configured for this tenant.
+pub fn configured_agents(locus: &Locus) -> &[ConfiguredAgent] {
+    &locus.scope().agents
 }
 
 /// Each configured endpoint whose URL may hold a key, as it is written, with the route to its agent.
