@@ -53,6 +53,12 @@ impl Route {
         Self { balance, ..self }
     }
 
+    /// The same route for another query.
+    #[doc(hidden)]
+    pub fn with_query(self, query: Query) -> Self {
+        Self { query, ..self }
+    }
+
     /// The query that it puts.
     pub fn query(&self) -> &Query {
         &self.query

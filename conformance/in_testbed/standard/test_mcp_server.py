@@ -19,10 +19,10 @@ from support.servers import Servers
 ARGUMENTS = {
     "discover": (["domain", "domains"], []),
     "discover_browse": (["domain"], ["domain"]),
-    "browse": (["domain", "url"], []),
-    "call_remote_tool": (["arguments", "tool", "url"], ["url", "tool"]),
-    "read_remote_resource": (["uri", "url"], ["url", "uri"]),
-    "get_remote_prompt": (["arguments", "prompt", "url"], ["url", "prompt"]),
+    "browse": (["agent", "domain", "url"], []),
+    "call_remote_tool": (["agent", "arguments", "tool", "url"], ["tool"]),
+    "read_remote_resource": (["agent", "uri", "url"], ["uri"]),
+    "get_remote_prompt": (["agent", "arguments", "prompt", "url"], ["prompt"]),
     "install": (["domain", "name", "url"], []),
 }
 

@@ -19,14 +19,15 @@ mod literal;
 mod published;
 mod remote;
 mod reply;
-mod reports;
+mod route;
 mod server;
 mod stale;
 mod tools;
+mod transport;
 
 pub use install::{ClientConfig, Installation};
-pub use server::serve_stdio;
 pub use stale::Staleness;
+pub use transport::serve_stdio;
 
 /// Why a tool, or the server itself, could not do its work.
 #[derive(Debug, thiserror::Error)]

@@ -1,5 +1,6 @@
 //! What a domain publishes about its MCP servers, from the library's caches.
 
+use std::sync::Arc;
 use std::time::Duration;
 
 use agent_locus::{Agent, Discovery, Domain, Endpoint, Locus, Problem, ProblemKind, Query};
@@ -14,6 +15,9 @@ const CARD_TIME: Duration = Duration::from_secs(10);
 /// The `_mcp` records of a domain.
 pub(crate) struct Records {
     pub(crate) domain: Domain,
+    /// What found `agents`.
+    pub(crate) query: Query,
+    pub(crate) agents: Vec<Arc<Agent>>,
     pub(crate) fields: Vec<RecordFields>,
     /// The servers that they name and the policy permits, best first.
     pub(crate) servers: Vec<Endpoint>,
@@ -30,14 +34,15 @@ impl Records {
         let mut found = discover(locus, &query).await?;
         // An earlier version stored the servers without their records.
         if found.records.is_empty() && !found.agents.is_empty() {
-            found = discover(locus, &query.max_age(Duration::ZERO)).await?;
+            found = discover(locus, &query.clone().max_age(Duration::ZERO)).await?;
         }
         if found.records.is_empty() && found.agents.is_empty() && !found.conclusive {
             return Err(Error::new(found));
         }
         let servers = found.agents.iter().filter_map(|agent| callable(agent)).collect();
         let staleness = Staleness::of(&found);
-        Ok(Self { domain, fields: found.records, servers, staleness, problems: found.problems })
+        let Discovery { agents, records: fields, problems, .. } = found;
+        Ok(Self { domain, query, agents, fields, servers, staleness, problems })
     }
 
     pub(crate) fn is_found(&self) -> bool {
@@ -74,6 +79,9 @@ pub(crate) fn callable(agent: &Agent) -> Option<Endpoint> {
 /// The server card at a site's well-known paths, as it was served.
 pub(crate) struct Card {
     pub(crate) json: Value,
+    /// What found `agents`.
+    pub(crate) query: Query,
+    pub(crate) agents: Vec<Arc<Agent>>,
     pub(crate) servers: Vec<Endpoint>,
     pub(crate) staleness: Option<Staleness>,
 }
@@ -81,16 +89,19 @@ pub(crate) struct Card {
 impl Card {
     /// `None` if the site definitely has none that can be shown.
     pub(crate) async fn of(locus: &Locus, site: Target) -> Result<Option<Self>, Error> {
-        let query = Query::from(site).source("mcp-card").deadline(CARD_TIME);
-        Ok(Self::first_in(&locus.discover(&query).await.map_err(Error::new)?))
+        let query = Query::from(site).source("mcp-card");
+        let found = locus.discover(&query.clone().deadline(CARD_TIME)).await.map_err(Error::new)?;
+        Ok(Self::first_in(&found, query))
     }
 
-    fn first_in(found: &Discovery) -> Option<Self> {
+    fn first_in(found: &Discovery, query: Query) -> Option<Self> {
         let body = found.agents.first()?.document.as_ref()?.body.as_ref()?;
         let text = str::from_utf8(body).ok().filter(|text| text.len() <= MAX_PART_BYTES)?;
         let endpoints = found.agents.iter().flat_map(|agent| &agent.endpoints);
         Some(Self {
             json: serde_json::from_str(text.trim_start_matches('\u{feff}')).ok()?,
+            query,
+            agents: found.agents.clone(),
             servers: endpoints.filter(|endpoint| !endpoint.is_local()).cloned().collect(),
             staleness: Staleness::of(found),
         })

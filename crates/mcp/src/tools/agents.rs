@@ -3,7 +3,7 @@
 use std::time::{Duration, Instant};
 
 use agent_locus::{Discovery, Hits, Problem, ProblemKind, Query};
-use agent_locus_core::QueryParams;
+use agent_locus_core::{QueryExt as _, QueryParams};
 use rmcp::model::{CallToolResult, JsonObject};
 use rmcp::schemars::{self, JsonSchema};
 use serde::Deserialize;
@@ -57,9 +57,8 @@ impl FindAgents {
             Err(agent_locus::Error::Inconclusive(found)) => *found,
             Err(error) => return Err(Error::new(error)),
         };
-        for agent in &found.agents {
-            server.remotes.remember(&found.target, &agent.endpoints);
-        }
+        // The limits on time and age were for this look-up, not for later calls.
+        server.remotes.remember(&query.unmetered(), &found.agents);
         Ok(found)
     }
 }

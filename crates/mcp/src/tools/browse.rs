@@ -12,6 +12,7 @@ use url::Url;
 use super::Tool;
 use super::manifest::Manifest;
 use crate::published::{Card, Records};
+use crate::remote::ServerName;
 use crate::server::Server;
 use crate::{Error, homograph, reply, stale};
 
@@ -55,7 +56,8 @@ impl Tool for DiscoverBrowse {
             result["server_card"] = card.json;
             staleness = staleness.max(card.staleness);
         } else {
-            result["server"] = or_error(&Manifest::of(&server.remotes, &first.url).await);
+            result["server"] =
+                or_error(&Manifest::of(&server.remotes, ServerName::Url(&first.url)).await);
         }
         let notice = stale::label(staleness, &mut result);
         reply::answer(warning.into_iter().chain(notice), &result, Some(AFTER_A_CARD))
@@ -68,6 +70,8 @@ pub(super) struct Browse {
     domain: Option<String>,
     /// One server's URL, in place of `domain`
     url: Option<String>,
+    /// One server as call_remote_tool takes it, in place of `domain` or `url`
+    agent: Option<String>,
 }
 
 impl Tool for Browse {
@@ -76,11 +80,25 @@ impl Tool for Browse {
         or of each server of a domain. A server card stands in for the handshake.";
 
     async fn run(self, server: &Server) -> CallToolResult {
-        match (self.url, self.domain) {
-            (Some(url), _) => browse_url(server, &url).await,
-            (None, Some(domain)) => browse_domain(server, &domain).await,
-            (None, None) => reply::refusal("Give `domain` or `url`."),
+        match (self.agent, self.url, self.domain) {
+            (Some(agent), ..) => browse_agent(server, &agent).await,
+            (None, Some(url), _) => browse_url(server, &url).await,
+            (None, None, Some(domain)) => browse_domain(server, &domain).await,
+            (None, None, None) => reply::refusal("Give `domain`, `url` or `agent`."),
         }
+    }
+}
+
+async fn browse_agent(server: &Server, agent: &str) -> CallToolResult {
+    let warning = homograph::of_target(agent).map(homograph::block);
+    match Manifest::of(&server.remotes, ServerName::Agent(agent)).await {
+        Ok(manifest) => {
+            let mut result = json!(manifest);
+            result["agent"] = agent.into();
+            let before = warning.into_iter().chain(instructions(agent, &manifest));
+            reply::answer(before, &result, Some(AFTER_A_LIST))
+        }
+        Err(error) => reply::failure(warning, json!({"agent": agent}), error),
     }
 }
 
@@ -117,8 +135,10 @@ async fn browse_domain(server: &Server, domain: &str) -> CallToolResult {
         return reply::answer(before, &result, Some(AFTER_A_CARD));
     }
     let urls = || records.servers.iter().map(|it| it.url.as_str());
-    let mut manifests =
-        join_all(urls().take(MAX_SERVERS).map(|url| Manifest::of(&server.remotes, url))).await;
+    let mut manifests = join_all(
+        urls().take(MAX_SERVERS).map(|url| Manifest::of(&server.remotes, ServerName::Url(url))),
+    )
+    .await;
     manifests.resize_with(records.servers.len(), || {
         Err(Error::new(format_args!(
             "only {MAX_SERVERS} servers are asked; browse this one by its url"
@@ -144,7 +164,7 @@ async fn browse_url(server: &Server, url: &str) -> CallToolResult {
             let notice = stale::label(card.staleness, &mut description);
             return Ok((description, notice));
         }
-        let manifest = Manifest::of(&server.remotes, url).await?;
+        let manifest = Manifest::of(&server.remotes, ServerName::Url(url)).await?;
         Ok::<_, Error>((json!(manifest), instructions(url, &manifest)))
     };
     let records = async { Records::of(&server.locus, approved.domain()?).await.ok() };

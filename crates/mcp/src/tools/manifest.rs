@@ -10,7 +10,7 @@ use rmcp::model::{Implementation, Prompt, ProtocolVersion, Resource, Tool};
 use serde::Serialize;
 
 use crate::Error;
-use crate::remote::Remotes;
+use crate::remote::{Remotes, ServerName};
 use crate::reply::{cut_list, cut_text};
 
 const MAX_INSTRUCTIONS_BYTES: usize = 8 << 10;
@@ -37,8 +37,8 @@ pub(super) struct Manifest {
 }
 
 impl Manifest {
-    pub(super) async fn of(remotes: &Remotes, url: &str) -> Result<Self, Error> {
-        remotes.call(url, Self::read, |_| Outcome::Ok).await.map_err(Error::new)
+    pub(super) async fn of(remotes: &Remotes, server: ServerName<'_>) -> Result<Self, Error> {
+        remotes.call(server, Self::read, |_| Outcome::Ok).await.map_err(Error::new)
     }
 
     async fn read(session: Arc<McpSession>) -> Result<Self, ServiceError> {

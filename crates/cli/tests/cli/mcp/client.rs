@@ -31,23 +31,35 @@ impl Client {
     }
 
     pub(crate) async fn of(command: &mut Command) -> Self {
+        let mut client = Self::spawn(command);
+        client.shake_hands().await;
+        client
+    }
+
+    pub(crate) fn spawn(command: &mut Command) -> Self {
         let mut child = command.spawn().unwrap();
         let lines = BufReader::new(child.stdout.take().unwrap()).lines();
-        let mut client = Self { child, lines, requests: 0 };
+        Self { child, lines, requests: 0 }
+    }
+
+    pub(crate) async fn shake_hands(&mut self) {
         let we = json!({"name": "test", "version": "1"});
         let hello = json!({"protocolVersion": "2025-06-18", "capabilities": {}, "clientInfo": we});
-        assert_eq!(
-            client.ask("initialize", hello).await["result"]["protocolVersion"],
-            "2025-06-18"
-        );
-        client.send(json!({"method": "notifications/initialized"})).await;
-        client
+        assert_eq!(self.ask("initialize", hello).await["result"]["protocolVersion"], "2025-06-18");
+        self.send(json!({"method": "notifications/initialized"})).await;
+    }
+
+    pub(crate) async fn write_line(&mut self, line: &[u8]) {
+        self.child.stdin.as_mut().unwrap().write_all(&[line, b"\n"].concat()).await.unwrap();
     }
 
     pub(crate) async fn send(&mut self, mut message: Value) {
         message["jsonrpc"] = "2.0".into();
-        let line = format!("{message}\n");
-        self.child.stdin.as_mut().unwrap().write_all(line.as_bytes()).await.unwrap();
+        self.write_line(message.to_string().as_bytes()).await;
+    }
+
+    pub(crate) async fn receive(&mut self) -> Value {
+        serde_json::from_str(&self.lines.next_line().await.unwrap().unwrap()).unwrap()
     }
 
     /// Sends a request, and returns its id.
@@ -60,8 +72,7 @@ impl Client {
     /// The next message has to be the reply.
     pub(crate) async fn ask(&mut self, method: &str, params: Value) -> Value {
         let id = self.begin(method, params).await;
-        let reply: Value =
-            serde_json::from_str(&self.lines.next_line().await.unwrap().unwrap()).unwrap();
+        let reply = self.receive().await;
         assert_eq!(reply["id"], id, "{reply}");
         reply
     }

@@ -5,5 +5,7 @@ mod browsing;
 mod calling;
 pub(crate) mod client;
 mod finding;
+mod frames;
 mod lifecycle;
+mod routing;
 mod staleness;

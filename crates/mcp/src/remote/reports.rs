@@ -1,12 +1,14 @@
-//! Telling skills how calls went. That may read the store, so no call waits for it.
+//! Telling skills how calls to a bare URL went, which the router does not see.
+//!
+//! That may read the store, so no call waits for it.
 
 use std::collections::HashMap;
 use std::time::Duration;
 
 use agent_locus::{CancellationToken, Locus, Outcome};
 use tokio::sync::mpsc;
-use tokio::task::JoinHandle;
 use tokio::time::{Instant, timeout};
+use tokio_util::task::TaskTracker;
 use url::Url;
 
 const MAX_WAITING: usize = 1024;
@@ -15,33 +17,33 @@ const MAX_REMEMBERED: usize = 1024;
 const REPEAT_AFTER: Duration = Duration::from_secs(30);
 const LAST_WAIT: Duration = Duration::from_secs(10);
 
-pub(crate) struct Reports(mpsc::Sender<(Url, Outcome)>);
-
-impl Reports {
-    pub(crate) fn send(&self, url: &Url, outcome: Outcome) {
-        if let Err(mpsc::error::TrySendError::Full(_)) = self.0.try_send((url.clone(), outcome)) {
-            tracing::warn!("a call's outcome is not reported: {MAX_WAITING} are waiting");
-        }
-    }
-}
-
-pub(crate) struct Reporter {
-    task: JoinHandle<()>,
+pub(super) struct Reports {
+    waiting: mpsc::Sender<(Url, Outcome)>,
+    task: TaskTracker,
     closing: CancellationToken,
 }
 
-impl Reporter {
-    pub(crate) fn start(locus: Locus) -> (Reports, Self) {
+impl Reports {
+    pub(super) fn start(locus: Locus) -> Self {
         let (sender, waiting) = mpsc::channel(MAX_WAITING);
         let closing = CancellationToken::new();
-        let task = tokio::spawn(report_each(locus, waiting, closing.clone()));
-        (Reports(sender), Self { task, closing })
+        let task = TaskTracker::new();
+        task.spawn(report_each(locus, waiting, closing.clone()));
+        task.close();
+        Self { waiting: sender, task, closing }
+    }
+
+    pub(super) fn send(&self, url: &Url, outcome: Outcome) {
+        let sent = self.waiting.try_send((url.clone(), outcome));
+        if let Err(mpsc::error::TrySendError::Full(_)) = sent {
+            tracing::warn!("a call's outcome is not reported: {MAX_WAITING} are waiting");
+        }
     }
 
     /// Reports what is waiting, and takes no more.
-    pub(crate) async fn finish(self) {
+    pub(super) async fn finish(&self) {
         self.closing.cancel();
-        if timeout(LAST_WAIT, self.task).await.is_err() {
+        if timeout(LAST_WAIT, self.task.wait()).await.is_err() {
             tracing::warn!("the store is too slow for the last outcomes to be reported");
         }
     }

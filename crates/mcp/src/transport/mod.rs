@@ -1,0 +1,6 @@
+//! How a client reaches the tools.
+
+mod frame;
+mod stdio;
+
+pub use self::stdio::serve_stdio;
