@@ -27,7 +27,7 @@ mod transport;
 
 pub use install::{ClientConfig, Installation};
 pub use stale::Staleness;
-pub use transport::serve_stdio;
+pub use transport::{HttpServer, serve_stdio};
 
 /// Why a tool, or the server itself, could not do its work.
 #[derive(Debug, thiserror::Error)]

@@ -1,9 +1,10 @@
 //! One scope, under one version of the configuration.
 
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use agent_locus::Locus;
 use agent_locus::router::Router;
+use agent_locus_mcp::HttpServer;
 use tokio_util::sync::CancellationToken;
 
 use crate::observe::Observer;
@@ -11,6 +12,8 @@ use crate::observe::Observer;
 pub(crate) struct Tenant {
     pub(crate) locus: Locus,
     pub(crate) router: Router,
+    /// Built at its first request to `/mcp`.
+    pub(crate) mcp: OnceLock<HttpServer>,
     /// Whether it is the scope that the settings themselves describe.
     pub(crate) is_operator: bool,
     /// Cancelled when the configuration is replaced, or the server stops. Streams that have no end
@@ -21,11 +24,20 @@ pub(crate) struct Tenant {
 impl Tenant {
     pub(super) fn new(locus: Locus, is_operator: bool, observer: Observer) -> Arc<Self> {
         let router = locus.router().observe(move |call| observer.call(call));
-        Arc::new(Self { locus, router, is_operator, closing: CancellationToken::new() })
+        Arc::new(Self {
+            locus,
+            router,
+            mcp: OnceLock::new(),
+            is_operator,
+            closing: CancellationToken::new(),
+        })
     }
 
     /// Ends what it keeps open for its callers.
     pub(super) async fn close(&self) {
         self.closing.cancel();
+        if let Some(mcp) = self.mcp.get() {
+            mcp.close().await;
+        }
     }
 }

@@ -5,6 +5,7 @@
 mod access;
 mod lifecycle;
 mod limits;
+mod mcp;
 mod observe;
 mod routes;
 mod stage;
