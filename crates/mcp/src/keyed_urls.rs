@@ -8,7 +8,7 @@ use rmcp::model::{CallToolResult, ContentBlock, JsonObject};
 use serde_json::Value;
 use url::Url;
 
-use crate::literal::literal_url;
+use crate::install::literal_url;
 
 /// The configured URLs that may hold a key, and the routes that the model sees in their place.
 pub(crate) struct KeyedUrls {
@@ -67,7 +67,7 @@ impl KeyedUrls {
     }
 }
 
-fn has_key_in_path(url: &str) -> bool {
+pub(crate) fn has_key_in_path(url: &str) -> bool {
     let Ok(url) = Url::parse(url) else { return false };
     let mut secrets = SecretQueries::default();
     secrets.add_path_keys(&url);

@@ -15,7 +15,6 @@
 mod homograph;
 mod install;
 mod keyed_urls;
-mod literal;
 mod published;
 mod remote;
 mod reply;
@@ -25,7 +24,7 @@ mod stale;
 mod tools;
 mod transport;
 
-pub use install::{ClientConfig, Installation};
+pub use install::{ClientConfig, Installation, Installations, Via};
 pub use stale::Staleness;
 pub use transport::{HttpServer, serve_stdio};
 

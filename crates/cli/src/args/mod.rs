@@ -1,6 +1,7 @@
 //! The arguments, and the help that describes them.
 
 mod dcv;
+mod install;
 mod lookup;
 mod serve;
 mod setup;
@@ -12,6 +13,7 @@ use agent_locus_core::QueryParams;
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use clap::{Args, CommandFactory, FromArgMatches, Parser, Subcommand, ValueEnum};
 pub(crate) use dcv::Dcv;
+pub(crate) use install::Install;
 pub(crate) use lookup::{Lookup, Search};
 pub(crate) use serve::Serve;
 pub(crate) use setup::{Setup, defaults_beneath};
@@ -121,14 +123,10 @@ pub(crate) enum Command {
     /// Print the entries that add an MCP server to Claude Desktop, VS Code, Cursor and Windsurf
     #[command(after_help = "Examples:
   locus install example.com
-  locus install https://mcp.example.com/mcp --name example --json")]
-    Install {
-        /// A domain to look up, or the server's own URL
-        target: String,
-        /// What to call the entry, in place of a name made from the domain
-        #[arg(long)]
-        name: Option<String>,
-    },
+  locus install https://mcp.example.com/mcp --name example --json
+  locus install --via http://127.0.0.1:7420 example.com --capability draft
+  locus install --via http://127.0.0.1:7420 mcp.json --token-env LOCUS_TOKEN")]
+    Install(Install),
     /// Show what a document or TXT record declares, offline
     #[command(after_help = "Examples:
   locus inspect agent-card.json

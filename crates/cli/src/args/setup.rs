@@ -56,6 +56,15 @@ impl Setup {
         Self(settings)
     }
 
+    /// These flags, with `file` as the only configuration file.
+    pub(crate) fn with_file(&self, file: &str) -> Self {
+        let mut settings = self.0.clone();
+        if let Some(setting) = Setting::named("config") {
+            settings.set(setting, "the target", vec![file.into()]);
+        }
+        Self(settings)
+    }
+
     /// The flags, over the variables and the file.
     pub(crate) fn settings(&self) -> Result<Settings, agent_locus::Error> {
         self.0.clone().over_environment(|name| env::var_os(name))

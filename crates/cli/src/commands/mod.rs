@@ -47,7 +47,7 @@ pub(crate) fn run(Cli { command, json, setup }: Cli) -> Result<Status> {
         }
         Command::Serve(args) => serve::run(args, &setup),
         Command::Mcp => mcp::run(&setup),
-        Command::Install { target, name } => install::run(&target, name.as_deref(), &setup, format),
+        Command::Install(args) => install::run(args, &setup, format),
         Command::Inspect { file, base } => inspect::run(&file, base.as_ref(), &setup, format),
         Command::Dcv(command) => dcv::run(command, &setup, format),
         Command::Hint(command) => hint::run(command, format),

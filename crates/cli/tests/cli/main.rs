@@ -12,6 +12,7 @@ mod guard;
 mod hints;
 mod inspect;
 mod install;
+mod install_via;
 mod lists;
 mod mcp;
 mod mcp_json;

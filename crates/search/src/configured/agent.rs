@@ -232,6 +232,12 @@ impl ConfiguredAgent {
         Digest::of([card, endpoints.as_ref(), Digest::of_optional(settings).as_ref()])
     }
 
+    /// What a client's `mcp.json` calls it, or else its id.
+    #[doc(hidden)]
+    pub fn name(&self) -> &str {
+        self.name.as_deref().unwrap_or(self.id.as_str())
+    }
+
     /// Whether `target` is its id, or the domain that it also answers for.
     pub fn answers_for(&self, target: &Target) -> bool {
         self.is_called(target) || target.domain().is_some_and(|it| Some(it) == self.target.as_ref())
@@ -267,10 +273,9 @@ impl ConfiguredAgent {
 
     /// The agent as the configuration alone describes it.
     pub(super) fn without_card(&self) -> Agent {
-        let name = self.name.as_deref().unwrap_or(self.id.as_str());
         let mut pattern = Endpoint::new("");
         pattern.binding = Some(Binding::JSON_RPC);
-        let mut agent = Agent::new(name, Protocol::A2a, [pattern]);
+        let mut agent = Agent::new(self.name(), Protocol::A2a, [pattern]);
         self.correct(&mut agent);
         if self.is_over_sse {
             for endpoint in &mut agent.endpoints {

@@ -1,15 +1,20 @@
 //! The entries that add a remote server to MCP clients. Nothing is written.
 
+mod clients;
+mod literal;
+mod via;
+
 use std::collections::BTreeMap;
-use std::env;
-use std::path::PathBuf;
 
 use agent_locus::{Endpoint, Locus, Protocol, Query, Target, mcp};
 use serde::Serialize;
-use serde_json::{Value, json};
 use url::Position;
 
-use crate::literal::{check_name, literal_url};
+pub use self::clients::ClientConfig;
+use self::clients::Entry;
+use self::literal::check_name;
+pub(crate) use self::literal::literal_url;
+pub use self::via::{Installations, Via};
 use crate::published::{Records, callable};
 use crate::remote::parse_url;
 use crate::{Error, Staleness, homograph};
@@ -46,18 +51,6 @@ pub struct Installation {
     /// Set if the domain or the server's host could pass for another.
     #[serde(skip)]
     pub homograph: Option<String>,
-}
-
-/// What to add to one client's file.
-#[derive(Clone, Debug, Serialize)]
-#[non_exhaustive]
-pub struct ClientConfig {
-    /// The file. VS Code's is relative to a workspace.
-    pub config_path: String,
-    /// An object whose one key is the server's name.
-    pub entry: Value,
-    /// The key of the object that the entry belongs in.
-    pub merge_at: &'static str,
 }
 
 impl Installation {
@@ -101,40 +94,24 @@ impl Installation {
         );
         check_name(&name)?;
 
-        let mut bridge = vec!["-y", "mcp-remote", url.as_str()];
-        bridge.extend((url.scheme() == "http").then_some("--allow-http"));
-        let kind = if server.binding == Some("sse".into()) { "sse" } else { "http" };
-        let config = |path: PathBuf, merge_at, entry: Value| ClientConfig {
-            config_path: path.display().to_string(),
-            entry: json!({ &name: entry }),
-            merge_at,
-        };
-        let (platform, claude_folder) = platform();
-        let claude = claude_folder.join("claude_desktop_config.json");
-        let cursor = home(&[".cursor", "mcp.json"]);
-        let windsurf = home(&[".codeium", "windsurf", "mcp_config.json"]);
-        let configs = [
-            (
-                "claude_desktop",
-                config(claude, "mcpServers", json!({"command": "npx", "args": bridge})),
-            ),
-            (
-                "vscode",
-                config(".vscode/mcp.json".into(), "servers", json!({"type": kind, "url": url})),
-            ),
-            ("cursor", config(cursor, "mcpServers", json!({"url": url}))),
-            ("windsurf", config(windsurf, "mcpServers", json!({"serverUrl": url}))),
-        ];
-        Ok(Self {
-            homograph: domain.into_iter().chain([url.as_str()]).find_map(homograph::of_target),
-            server_name: name,
-            server_url: url.to_string(),
-            platform,
-            configs: configs.into(),
+        let is_sse = server.binding == Some("sse".into());
+        let homograph = domain.into_iter().chain([url.as_str()]).find_map(homograph::of_target);
+        let note = (url.as_str() != &published[..Position::AfterQuery]).then_some(ENCODED);
+        let entry = Entry { name, url, is_sse, token_variable: None };
+        Ok(Self { homograph, note, ..Self::of_entry(entry) })
+    }
+
+    fn of_entry(entry: Entry) -> Self {
+        Self {
+            server_name: entry.name.clone(),
+            server_url: entry.url.to_string(),
+            platform: clients::platform(),
+            configs: clients::configs(&[entry]),
             instructions: INSTRUCTIONS,
             staleness: None,
-            note: (url.as_str() != &published[..Position::AfterQuery]).then_some(ENCODED),
-        })
+            note: None,
+            homograph: None,
+        }
     }
 }
 
@@ -143,23 +120,4 @@ fn default_name(host: &str) -> String {
     let mut name = host.strip_prefix("mcp.").unwrap_or(&host).replace('.', "-");
     name.retain(|c| c.is_ascii_alphanumeric() || c == '-');
     if name.is_empty() { "server".into() } else { name }
-}
-
-/// Its name in Node.js, and Claude Desktop's folder there.
-fn platform() -> (&'static str, PathBuf) {
-    match env::consts::OS {
-        "windows" => {
-            let data =
-                env::var_os("APPDATA").map_or_else(|| home(&["AppData", "Roaming"]), Into::into);
-            ("win32", data.join("Claude"))
-        }
-        "macos" => ("darwin", home(&["Library", "Application Support", "Claude"])),
-        _ => ("linux", home(&[".config", "Claude"])),
-    }
-}
-
-fn home(beneath: &[&str]) -> PathBuf {
-    let mut path = env::home_dir().unwrap_or_else(|| "~".into());
-    path.extend(beneath);
-    path
 }

@@ -1,0 +1,175 @@
+//! Entries that lead to routes of `locus serve`, in place of the servers' own addresses.
+
+use std::collections::BTreeMap;
+
+use agent_locus::router::Route;
+use agent_locus::{ConfiguredAgent, Endpoint, Locus, Protocol, Query, Target, mcp};
+use agent_locus_core::{QueryExt as _, QueryParams};
+use serde::Serialize;
+use url::Url;
+
+use super::clients::{self, ClientConfig, Entry};
+use super::literal::{check_name, literal_url};
+use super::{INSTRUCTIONS, Installation, default_name};
+use crate::keyed_urls::has_key_in_path;
+use crate::remote::parse_url;
+use crate::route::{mcp_route, only_mcp};
+use crate::{Error, homograph};
+
+const KEYED: &str = "its URL may hold a key, which its route would show; \
+    put it in the server's configuration, and give its id";
+
+/// A `locus serve` that clients are to call.
+#[derive(Clone, Debug)]
+pub struct Via {
+    /// Without a final slash.
+    base: String,
+    token_variable: Option<String>,
+}
+
+/// How to add every configured MCP server to each client.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct Installations {
+    /// The URL of each server's route, by the server's name.
+    pub servers: BTreeMap<String, String>,
+    /// By name, why each of the other configured agents has no entry.
+    pub left_out: BTreeMap<String, String>,
+    /// `win32`, `darwin` or `linux`: whose paths these are.
+    pub platform: &'static str,
+    /// By client: `claude_desktop`, `cursor`, `vscode` and `windsurf`.
+    pub configs: BTreeMap<&'static str, ClientConfig>,
+    /// What to do with them.
+    pub instructions: &'static str,
+}
+
+impl Via {
+    /// The server at `url`. Clients are to read its token from the variable `token_variable`.
+    pub fn new(url: &str, token_variable: Option<&str>) -> Result<Self, Error> {
+        let url =
+            Url::parse(url.trim()).ok().filter(|url| matches!(url.scheme(), "http" | "https"));
+        let url = url.ok_or_else(|| {
+            Error::new("the server needs an http or https URL, such as http://127.0.0.1:7420")
+        })?;
+        if !url.username().is_empty() || url.password().is_some() || url.query().is_some() {
+            return Err(Error::new(
+                "the server's URL cannot have a user name, a password or a query",
+            ));
+        }
+        if token_variable.is_some_and(|name| !is_variable_name(name)) {
+            return Err(Error::new("the token's variable needs a name such as LOCUS_TOKEN"));
+        }
+        Ok(Self {
+            base: literal_url(&url)?.trim_end_matches('/').to_owned(),
+            token_variable: token_variable.map(Into::into),
+        })
+    }
+
+    /// For the MCP server that `agent` names, among those that match `filters`. `None` if there
+    /// definitely is none.
+    pub async fn agent(
+        &self,
+        locus: &Locus,
+        agent: &str,
+        filters: &QueryParams,
+        name: Option<&str>,
+    ) -> Result<Option<Installation>, Error> {
+        let route = mcp_route(locus, agent)?;
+        let mut query = filters.apply(route.query().clone());
+        let configured = configured_for(locus, query.target());
+        if let Some(configured) = configured {
+            if let Some(reason) = configured.why_unusable() {
+                return Err(Error::new(reason));
+            }
+            query = query.at(configured.id().clone().into());
+        } else if let Target::Url(_) = query.target()
+            && let Some(url) = query.target().url()
+        {
+            if url.query().is_some() || has_key_in_path(url.as_str()) {
+                return Err(Error::new(KEYED));
+            }
+            mcp::approve(locus, &url, None).await.map_err(|problem| Error::new(problem.message))?;
+        }
+        let route = only_mcp(route.with_query(query))?;
+
+        let target = route.query().target();
+        let is_sse = match locus.resolve(route.query()).await {
+            Ok(skill) => is_sse(skill.endpoint()),
+            Err(agent_locus::Error::NoMatch(_)) if !matches!(target, Target::Url(_)) => {
+                return Ok(None);
+            }
+            // The server that the entry leads to may be able to reach what this process cannot.
+            Err(error @ (agent_locus::Error::NoMatch(_) | agent_locus::Error::Inconclusive(_))) => {
+                tracing::warn!("the route could not be checked from here: {error}");
+                target.url().is_some_and(|url| is_sse(&Endpoint::new(url)))
+            }
+            Err(error) => return Err(Error::new(error)),
+        };
+        let host = target.url().and_then(|url| url.host_str().map(default_name));
+        let name = name.map(str::trim).filter(|name| !name.is_empty());
+        let name = name.or(configured.map(ConfiguredAgent::name)).or(host.as_deref());
+        let entry = self.entry(name.unwrap_or("server"), &route, is_sse)?;
+        let homograph = homograph::of_target(&target.to_string());
+        Ok(Some(Installation { homograph, ..Installation::of_entry(entry) }))
+    }
+
+    /// For every configured agent that is a remote MCP server.
+    pub async fn configured(&self, locus: &Locus) -> Installations {
+        let mut entries = Vec::new();
+        let mut left_out = BTreeMap::new();
+        for agent in mcp::configured_agents(locus) {
+            match self.configured_entry(locus, agent).await {
+                Ok(entry) => entries.push(entry),
+                Err(error) => _ = left_out.insert(agent.name().to_owned(), error.to_string()),
+            }
+        }
+        Installations {
+            servers: entries.iter().map(|it| (it.name.clone(), it.url.to_string())).collect(),
+            left_out,
+            platform: clients::platform(),
+            configs: clients::configs(&entries),
+            instructions: INSTRUCTIONS,
+        }
+    }
+
+    async fn configured_entry(
+        &self,
+        locus: &Locus,
+        agent: &ConfiguredAgent,
+    ) -> Result<Entry, Error> {
+        if let Some(reason) = agent.why_unusable() {
+            return Err(Error::new(reason));
+        }
+        let query = Query::from(Target::from(agent.id().clone()));
+        let skill = locus.resolve(&query).await.map_err(Error::new)?;
+        if skill.agent().protocol != Protocol::Mcp {
+            return Err(Error::new("it is not an MCP server"));
+        }
+        self.entry(agent.name(), &query.into(), is_sse(skill.endpoint()))
+    }
+
+    fn entry(&self, name: &str, route: &Route, is_sse: bool) -> Result<Entry, Error> {
+        check_name(name)?;
+        let url = parse_url(&literal_url(&parse_url(&format!("{}{route}", self.base))?)?)?;
+        Ok(Entry { name: name.into(), url, is_sse, token_variable: self.token_variable.clone() })
+    }
+}
+
+/// The configured agent that is called `target`, or has it as an endpoint.
+fn configured_for<'a>(locus: &'a Locus, target: &Target) -> Option<&'a ConfiguredAgent> {
+    let url = target.url().filter(|_| matches!(target, Target::Url(_)));
+    let mut agents = mcp::configured_agents(locus).iter();
+    agents
+        .find(|agent| agent.is_called(target) || agent.urls().any(|own| Some(&own) == url.as_ref()))
+}
+
+/// A route hides the path by which clients guess the transport.
+fn is_sse(endpoint: &Endpoint) -> bool {
+    endpoint.binding == Some("sse".into())
+        || endpoint.parsed().is_some_and(|url| url.path().trim_end_matches('/').ends_with("/sse"))
+}
+
+fn is_variable_name(name: &str) -> bool {
+    name.starts_with(|c: char| c.is_ascii_alphabetic() || c == '_')
+        && name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_')
+}
