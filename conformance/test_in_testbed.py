@@ -41,8 +41,8 @@ OPTIONS: dict[str, Callable[[Path], list[str | Path]]] = {
     "relay": lambda _: ["--rtt-ms", "0"],
     "resolvers": lambda _: ["--rtt-ms", "200"],
 }
-# These tests mostly wait out outages, so two testbeds run half of them each.
-PARTS = {"clients": ["mcp", "not mcp"]}
+# These tests mostly wait out outages, so three testbeds run a part of them each.
+PARTS = {"clients": ["serve", "mcp and not serve", "not mcp and not serve"]}
 
 
 @pytest.mark.parametrize("folder", FOLDERS, ids=lambda folder: folder.name)

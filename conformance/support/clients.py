@@ -24,6 +24,8 @@ class Kind:
     request: str
     # The code for each call that is not the recipe's own with another tool's name.
     calls: dict[str, str] = field(default_factory=dict)
+    # A pattern for the error of a call whose replica dies, if that does not name the replica.
+    failure: str | None = None
 
     def edit(self, old: str, new: str) -> Self:
         return replace(self, recipe=self.recipe.edit(old, new))

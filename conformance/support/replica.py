@@ -7,7 +7,7 @@ Each agent takes a topic, and answers "TOPIC ran at ADDRESS". It has these calls
 - `file` has `idempotentHint`, and is only in MCP.
 
 The first run of a topic that starts with STALL or STREAM never ends. With STREAM, it begins its
-reply first.
+reply first. A topic that starts with HOLD runs until the ledger says that it is "released".
 """
 
 import asyncio
@@ -26,7 +26,7 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from support.binary import EXAMPLES
 
-STALL, STREAM = "stall", "stream"
+HOLD, STALL, STREAM = "hold", "stall", "stream"
 A2A_PATHS = {"JSONRPC": "/rpc", "HTTP+JSON": "/rest"}
 
 
@@ -67,10 +67,12 @@ class Replica:
             await begin()
         if is_first and topic.startswith((STALL, STREAM)):
             await asyncio.Event().wait()
+        while topic.startswith(HOLD) and not self.ledger.details("released", topic):
+            await asyncio.sleep(0.01)
         return f"{topic} ran at {self.address}"
 
     def observe(self, app: ASGIApp) -> ASGIApp:
-        """Notes how each POST was sent, and when a reply has begun. It changes nothing."""
+        """Notes how each request was sent, and when a reply has begun. It changes nothing."""
 
         async def observed(scope: Scope, receive: Receive, send: Send) -> None:
             async def send_and_note(message: Message) -> None:
@@ -79,8 +81,12 @@ class Replica:
                 if topic:
                     self.ledger.add("began", topic[0], self.address)
 
+            headers = Headers(raw=scope.get("headers", []))
+            for credential in headers.getlist("authorization") + headers.getlist("locus-token"):
+                self.ledger.add("authorized", self.address, credential)
+            if scope.get("method") == "GET" and "mcp-session-id" in headers:
+                self.ledger.add("listened", self.address, "")
             if scope.get("method") == "POST":
-                headers = Headers(scope=scope)
                 session = "session" if "mcp-session-id" in headers else None
                 words = (scope["path"], headers.get("mcp-protocol-version"), session)
                 self.ledger.add("received", self.address, " ".join(filter(None, words)))

@@ -1,6 +1,7 @@
 """The manual's recipes while their servers fail. One client of each kind lives through it all."""
 
 from collections.abc import Iterator
+from contextlib import nullcontext
 
 import pytest
 
@@ -9,12 +10,13 @@ from support.deployment import Deployment, wait_for
 from support.recipes import CallFailedError
 from support.replica import STALL, STREAM, Replica
 from support.scenarios import Scenario, each_scenario
+from support.served import SERVED, serving
 from support.servers import Servers
 
 
-@pytest.fixture(scope="module", params=KINDS)
+@pytest.fixture(scope="module", params=KINDS | SERVED)
 def kind(request: pytest.FixtureRequest) -> Kind:
-    return KINDS[request.param]
+    return (KINDS | SERVED)[request.param]
 
 
 @pytest.fixture(scope="module")
@@ -31,7 +33,9 @@ def agent(kind: Kind, servers: Servers) -> Iterator[Deployment]:
 def client(
     kind: Kind, agent: Deployment, tmp_path_factory: pytest.TempPathFactory
 ) -> Iterator[Client]:
-    with connected(kind, tmp_path_factory.mktemp("home")) as client:
+    home = tmp_path_factory.mktemp("home")
+    server = serving(home) if kind in SERVED.values() else nullcontext()
+    with server, connected(kind, home) as client:
         yield client
         assert client.process.finish() == 0
 
@@ -60,7 +64,7 @@ def test_a_cut_stream_is_one_error(client: Client, agent: Deployment) -> None:
     settle(client, agent, 2)
     topic = client.begin("follow", STREAM)
     killed = kill_during("began", topic, agent)
-    with pytest.raises(CallFailedError, match=killed.host):
+    with pytest.raises(CallFailedError, match=client.kind.failure or killed.host):
         client.end(topic)
     draft(client, agent)
     assert agent.ledger.runs(topic) == [killed.address]
@@ -70,7 +74,7 @@ def test_a_call_that_acts_is_not_repeated_if_killed(client: Client, agent: Deplo
     settle(client, agent, 2)
     topic = client.begin("draft", STALL)
     killed = kill_during("ran", topic, agent)
-    with pytest.raises(CallFailedError, match=killed.host):
+    with pytest.raises(CallFailedError, match=client.kind.failure or killed.host):
         client.end(topic)
     draft(client, agent)
     assert agent.ledger.runs(topic) == [killed.address]
