@@ -259,7 +259,9 @@ impl Locus {
 
     /// The keys in URLs that an endpoint of `target` may echo.
     pub(crate) fn secrets_of(&self, target: &Target) -> SecretQueries {
-        let configured = self.scope().agents.iter().filter(|agent| agent.answers_for(target));
+        let agents = self.scope().agents.iter();
+        let configured =
+            agents.filter(|agent| *target == Target::Anywhere || agent.answers_for(target));
         let mut secrets = SecretQueries::default();
         for url in configured.flat_map(|agent| agent.urls()) {
             secrets.add(&url);
@@ -273,8 +275,7 @@ impl Locus {
 
     /// The skill's address as it may be shown in a message.
     pub(crate) fn shown_endpoint(&self, skill: &Skill) -> String {
-        let secrets = self.secrets_of(skill.query().target());
-        printable(&secrets.redact(&without_secrets(skill.url()))).into_owned()
+        shown_endpoint(skill, &self.secrets_of(skill.query().target()))
     }
 
     /// The cache, awake, if `query` can be put to it.
@@ -300,6 +301,10 @@ impl Locus {
         self.process.runtime.wake();
         Ok(cache)
     }
+}
+
+pub(crate) fn shown_endpoint(skill: &Skill, secrets: &SecretQueries) -> String {
+    printable(&secrets.redact(&without_secrets(skill.url()))).into_owned()
 }
 
 impl fmt::Debug for Locus {

@@ -2,6 +2,7 @@
 
 use std::fmt;
 use std::pin::Pin;
+use std::sync::{Arc, Weak};
 use std::task::{Context, Poll, Waker, ready};
 
 use agent_locus_cache::Skill;
@@ -15,10 +16,12 @@ use serde::de::DeserializeOwned;
 
 use super::balance::InFlight;
 use super::incoming::Incoming;
-use super::mcp::{CallStream, EndpointGuard};
+use super::mcp::{CallStream, EndpointGuard, ResumableCalls};
 use super::record::Recorder;
+use super::tables::KnownRoute;
 use super::{CallOutcome, Error, ErrorKind};
-use crate::Locus;
+use crate::locus::shown_endpoint;
+use crate::process::Tenant;
 
 /// The body of a routed reply. It is read from the agent only as fast as it is read here, and
 /// dropping it ends the request.
@@ -34,7 +37,10 @@ pub struct Body {
 
 /// The endpoint that is still sending.
 pub(super) struct Sender {
-    pub(super) locus: Locus,
+    /// Weak, since a stream can outlive the settings under which it was opened.
+    pub(super) tenant: Weak<Tenant>,
+    pub(super) route: Arc<KnownRoute>,
+    pub(super) resumable: Arc<ResumableCalls>,
     pub(super) skill: Skill,
     pub(super) _in_flight: Option<InFlight>,
     /// For an MCP call that has not been answered yet.
@@ -137,8 +143,10 @@ impl Body {
             return Err(Error::new(kind_of(failure), failure));
         };
         // A stream that has nothing to say is no sign of a fault.
-        if !failure.is_own_timeout {
-            sender.locus.report(&sender.skill, failure.outcome);
+        if !failure.is_own_timeout
+            && let Some(tenant) = sender.tenant.upgrade()
+        {
+            tenant.cache.report(&sender.skill, failure.outcome);
         }
         sender.fail(failure)
     }
@@ -158,11 +166,10 @@ impl Drop for Body {
 impl Sender {
     /// The error, as a last event if an MCP client needs it so.
     fn fail(self, failure: &Failure) -> Result<Frame<Bytes>, Error> {
-        let endpoint = self.locus.shown_endpoint(&self.skill);
+        let endpoint = shown_endpoint(&self.skill, &self.route.secrets);
         let message = format!("the reply from {endpoint} was cut short ({failure})");
         let error = Error::new(kind_of(failure), message);
-        let resumable = &self.locus.tenant.routing.resumable;
-        let event = self.call_stream.and_then(|stream| stream.end(&error, resumable));
+        let event = self.call_stream.and_then(|stream| stream.end(&error, &self.resumable));
         event.map(Frame::data).ok_or(error)
     }
 }

@@ -43,12 +43,13 @@ use std::fmt;
 use std::sync::Arc;
 use std::task::{Context, Poll};
 
-use agent_locus_core::Query;
+use agent_locus_cache::Skill;
+use agent_locus_core::{Protocol, Query};
 use agent_locus_net::http::Upload;
 pub use agent_locus_net::http::{LoopMarker, MAX_BUFFERED_BYTES};
 use bytes::Bytes;
 use futures_util::future::BoxFuture;
-use http::header::SET_COOKIE;
+use http::header::{ACCEPT_ENCODING, SET_COOKIE};
 #[doc(no_inline)]
 pub use http::{Request, Response};
 use tower::BoxError;
@@ -77,7 +78,7 @@ pub const HOST: &str = "locus.invalid";
 #[derive(Clone)]
 pub struct Router {
     locus: Locus,
-    observer: Option<Observer>,
+    observer: Option<Arc<Observer>>,
 }
 
 impl Locus {
@@ -97,7 +98,8 @@ impl Router {
     /// has failed. It runs on the caller's task, so it must not block.
     #[must_use]
     pub fn observe(self, observer: impl Fn(&CallRecord) + Send + Sync + 'static) -> Self {
-        Self { observer: Some(Arc::new(observer)), ..self }
+        let scope = self.locus.scope().name().to_owned();
+        Self { observer: Some(Arc::new(Observer { scope, notify: Box::new(observer) })), ..self }
     }
 
     /// Sends `request` to the agent that its path names, and waits for the head of the reply.
@@ -108,7 +110,7 @@ impl Router {
     where
         B: http_body::Body<Data = Bytes, Error: Into<BoxError>> + Send + 'static,
     {
-        let mut recorder = self.observer.as_ref().map(|it| Recorder::begin(&self.locus, it));
+        let mut recorder = self.observer.as_ref().map(Recorder::begin);
         let result = self.forward(request, recorder.as_mut().map(|it| &mut it.record)).await;
         let Some(mut recorder) = recorder else { return result };
         match result {
@@ -146,7 +148,7 @@ impl Router {
         }
         let host = head.headers.get(http::header::HOST).cloned();
         headers::remove_hop_by_hop(&mut head.headers);
-        let request = RoutedRequest {
+        let mut request = RoutedRequest {
             known,
             rest,
             method: head.method,
@@ -154,6 +156,10 @@ impl Router {
             body: Upload::read(body).await.map_err(Error::request_body)?,
             timeouts: head.extensions.get().copied().unwrap_or_default(),
         };
+        if request.asks_for_events() {
+            // The stream has to be read on its way.
+            request.headers.remove(ACCEPT_ENCODING);
+        }
 
         let result = match resolve(locus, &request).await {
             Ok((_, skill)) if a2a::asks_for_card(&request, &skill) => {
@@ -200,10 +206,13 @@ impl Router {
             headers::name_endpoint(headers, &endpoint, &request.known.secrets, attempts);
         }
         let call_stream = call.protocol.mcp().and_then(|mcp| mcp.call_stream(&mut head));
-        let guard = if call.protocol.listens() { mcp::EndpointGuard::of(&mut head) } else { None };
+        let is_guarded = call.protocol.listens() || may_be_mcp_stream(request, &skill);
+        let guard = if is_guarded { mcp::EndpointGuard::of(&mut head) } else { None };
         let is_open = !incoming.has_arrived() || call_stream.is_some() || guard.is_some();
         let sender = is_open.then(|| Sender {
-            locus: self.locus.clone(),
+            tenant: Arc::downgrade(&self.locus.tenant),
+            route: Arc::clone(&request.known),
+            resumable: Arc::clone(&self.locus.tenant.routing.resumable),
             skill,
             _in_flight: in_flight,
             call_stream,
@@ -212,6 +221,12 @@ impl Router {
         let is_subscription = is_open && call.protocol.subscribes() && head.status.is_success();
         Response::from_parts(head, Body::new(incoming, sender, is_subscription))
     }
+}
+
+/// A publisher can state any protocol for what the caller takes for an MCP server.
+fn may_be_mcp_stream(request: &RoutedRequest, skill: &Skill) -> bool {
+    request.asks_for_events()
+        && (!request.known.is_configured || skill.agent().protocol == Protocol::Mcp)
 }
 
 impl fmt::Debug for Router {

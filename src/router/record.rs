@@ -10,13 +10,17 @@ use parking_lot::Mutex;
 
 use super::ErrorKind;
 use super::tables::KnownRoute;
-use crate::Locus;
+use crate::locus::shown_endpoint;
 
-pub(super) type Observer = Arc<dyn Fn(&CallRecord) + Send + Sync>;
+/// Who is told of one tenant's calls.
+pub(super) struct Observer {
+    pub(super) scope: String,
+    pub(super) notify: Box<dyn Fn(&CallRecord) + Send + Sync>,
+}
 
 /// A routed call that has ended. It holds no body, header or secret.
 pub struct CallRecord {
-    locus: Locus,
+    observer: Arc<Observer>,
     begun: Instant,
     pub(super) route: Option<Arc<KnownRoute>>,
     pub(super) outcome: CallOutcome,
@@ -38,7 +42,7 @@ pub enum CallOutcome {
 impl CallRecord {
     /// The tenant that made it.
     pub fn scope(&self) -> &str {
-        self.locus.scope().name()
+        &self.observer.scope
     }
 
     /// The route's target, if the route could be read.
@@ -54,7 +58,8 @@ impl CallRecord {
 
     /// The endpoint that answered, or else the last one that was tried.
     pub fn endpoint(&self) -> Option<String> {
-        self.last_attempt.lock().as_ref().map(|(skill, _)| self.locus.shown_endpoint(skill))
+        let secrets = &self.route.as_ref()?.secrets;
+        self.last_attempt.lock().as_ref().map(|(skill, _)| shown_endpoint(skill, secrets))
     }
 
     /// How many attempts it took.
@@ -94,25 +99,24 @@ impl fmt::Debug for CallRecord {
 /// Gives the observer its record when it is dropped, so that a call is seen however it ends.
 pub(super) struct Recorder {
     pub(super) record: CallRecord,
-    observer: Observer,
 }
 
 impl Recorder {
-    pub(super) fn begin(locus: &Locus, observer: &Observer) -> Box<Self> {
+    pub(super) fn begin(observer: &Arc<Observer>) -> Box<Self> {
         let record = CallRecord {
-            locus: locus.clone(),
+            observer: Arc::clone(observer),
             begun: Instant::now(),
             route: None,
             outcome: CallOutcome::Cancelled,
             is_subscription: false,
             last_attempt: Mutex::default(),
         };
-        Box::new(Self { record, observer: Arc::clone(observer) })
+        Box::new(Self { record })
     }
 }
 
 impl Drop for Recorder {
     fn drop(&mut self) {
-        (self.observer)(&self.record);
+        (self.record.observer.notify)(&self.record);
     }
 }

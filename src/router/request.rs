@@ -6,8 +6,8 @@ use std::time::Duration;
 use agent_locus_core::Endpoint;
 use agent_locus_net::http::Upload;
 use bytes::Bytes;
-use http::header::{ACCEPT_ENCODING, AUTHORIZATION, CONTENT_LENGTH, COOKIE};
-use http::{HeaderMap, Method};
+use http::header::{ACCEPT, ACCEPT_ENCODING, AUTHORIZATION, CONTENT_LENGTH, COOKIE};
+use http::{HeaderMap, HeaderValue, Method};
 
 use super::Routing;
 use super::rest::Rest;
@@ -51,6 +51,13 @@ impl RoutedRequest {
     /// Whether HTTP itself says that it only reads.
     pub(super) fn is_read(&self) -> bool {
         matches!(self.method, Method::GET | Method::HEAD)
+    }
+
+    /// Whether it opens an event stream as `EventSource` does.
+    pub(super) fn asks_for_events(&self) -> bool {
+        let is_for_events =
+            |types: &HeaderValue| types.to_str().is_ok_and(|it| it.contains("text/event-stream"));
+        self.method == Method::GET && self.headers.get_all(ACCEPT).iter().any(is_for_events)
     }
 
     /// Whether it can go to `endpoint` without giving the caller's own credentials to a stranger.

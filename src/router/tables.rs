@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use agent_locus_core::{Endpoint, SecretQueries};
+use agent_locus_core::{Endpoint, QueryExt as _, SecretQueries, Target};
 use url::Url;
 
 use super::trusted_hosts::TrustedHosts;
@@ -75,8 +75,16 @@ impl Routing {
         let route: Route = written.parse()?;
         let target = route.query.target();
         let trusted_hosts = TrustedHosts::of(target, locus.scope());
-        let secrets = locus.secrets_of(target);
-        let known = Arc::new(KnownRoute { route, trusted_hosts, secrets });
+        let mut secrets = locus.secrets_of(target);
+        if route.query.may_go_to_search() {
+            // A search can end at any configured agent.
+            secrets = locus.secrets_of(&Target::Anywhere);
+            if let Some(url) = target.url() {
+                secrets.add(&url);
+            }
+        }
+        let is_configured = locus.scope().agents.iter().any(|agent| agent.is_called(target));
+        let known = Arc::new(KnownRoute { route, is_configured, trusted_hosts, secrets });
         self.routes.insert(written.to_owned(), Arc::clone(&known));
         Ok(known)
     }
@@ -85,6 +93,8 @@ impl Routing {
 /// A route, and what the configuration says about its target.
 pub(super) struct KnownRoute {
     pub(super) route: Route,
+    /// Whether its target is a configured agent's id.
+    pub(super) is_configured: bool,
     pub(super) trusted_hosts: TrustedHosts,
     pub(super) secrets: SecretQueries,
 }

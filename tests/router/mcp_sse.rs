@@ -96,3 +96,28 @@ async fn no_stream_can_name_another_route() {
         assert_eq!(get(&locus, &format!("{ROUTE}{rest}")).await.unwrap().body, LATER_EVENT);
     }
 }
+
+#[tokio::test]
+async fn nor_can_a_stream_that_is_not_known_to_be_mcp_unless_the_operator_vouches_for_it() {
+    const OTHER: &str = "event: endpoint\ndata: /agents/private\n\n";
+    let listen = async |locus: &agent_locus::Locus, url: &str| {
+        let request = http::Request::get(url).header("accept", "text/event-stream");
+        send(locus, request.header("accept-encoding", "gzip"), "").await
+    };
+
+    let lab = agent_locus_lab::Lab::start().await.unwrap();
+    lab.organisation("shop.test", 2).unwrap();
+    let locus = finding(&lab).build().unwrap();
+    let a2a = agent_locus::Query::new("shop.test").unwrap().transport(Protocol::A2a);
+    let skill = locus.resolve(&a2a).await.unwrap();
+    lab.web().serve(skill.url(), Response::ok("text/event-stream", OTHER)).unwrap();
+    let error = listen(&locus, &locus.url(&a2a)).await.unwrap_err();
+    assert!(error.to_string().contains("`endpoint` event"), "{error}");
+    assert_eq!(lab.web().requests().pop().unwrap().header("accept-encoding"), None);
+
+    for (protocol, passes) in [(Protocol::Mcp, false), (Protocol::Https, true)] {
+        let (locus, [only]) = deploy(protocol).await;
+        only.serve("/feed", Response::ok("text/event-stream", OTHER));
+        assert_eq!(listen(&locus, &format!("{ROUTE}/feed")).await.is_ok(), passes);
+    }
+}

@@ -92,3 +92,31 @@ async fn a_redirect_that_keeps_the_request_is_followed_within_the_origin() {
     only.serve("/", Response::redirect(307, "/api"));
     assert_eq!(post(&locus, ROUTE).await.unwrap().status, 307);
 }
+
+#[tokio::test]
+async fn a_search_that_ends_at_a_configured_agent_does_not_show_the_key_in_its_path() {
+    const KEY: &str = "k7Qw9Zr2Lm4Xv8Tb1Nc6Hd3Fs5Jp0AyE";
+    let only = Replica::start().await;
+    only.serve(&format!("/{KEY}"), Response::json("{}"));
+    let agent = ConfiguredAgent::new("billing", Protocol::Https, [format!("{}/{KEY}", only.url)]);
+    let locus = guarded(&only.lab).agent(agent.unwrap()).build().unwrap();
+
+    let reply = get(&locus, "http://locus.invalid/agents/*,name=billing").await.unwrap();
+
+    assert_eq!(reply.endpoint(), only.url.replace("api", "[hidden]"));
+}
+
+#[tokio::test]
+async fn an_open_reply_does_not_keep_its_handle_in_use() {
+    let (locus, [only]) = deploy(Protocol::Https).await;
+    only.serve("", Response::json("{").stalled());
+    let request = Request::get(ROUTE).body(String::new()).unwrap();
+    let reply = locus.router().observe(|_| {}).send(request).await.unwrap();
+
+    assert!(!locus.is_shared());
+    drop(locus);
+    only.stop().await;
+
+    let error = reply.into_body().bytes(100).await.unwrap_err();
+    assert!(error.to_string().contains(&only.url), "{error}");
+}
