@@ -78,9 +78,26 @@ impl Generation {
         std::iter::once(&self.operator).chain(self.scopes.values())
     }
 
+    /// Keeps each tenant's configured agents warm until it closes. It is for the serving thread, where
+    /// their connections are used.
+    pub(super) fn start_warming(&self) {
+        for tenant in self.tenants() {
+            let locus = tenant.locus.clone();
+            let warming = async move { locus.keep_warm().await };
+            tokio::spawn(tenant.closing.clone().run_until_cancelled_owned(warming));
+        }
+    }
+
     pub(super) fn end_subscriptions(&self) {
         for tenant in self.tenants() {
             tenant.closing.cancel();
         }
+    }
+}
+
+/// Otherwise the warming would outlive a server that is dropped without being stopped.
+impl Drop for Generation {
+    fn drop(&mut self) {
+        self.end_subscriptions();
     }
 }

@@ -61,6 +61,7 @@ impl LiveConfig {
 
     /// The background work.
     pub(crate) async fn maintain(&self) -> Infallible {
+        self.current.load().start_warming();
         tokio::select! {
             never = self.follow_files() => never,
             never = self.release_retired() => never,
@@ -87,6 +88,7 @@ impl LiveConfig {
                 Ok(None) => {}
                 Ok(Some(next)) => {
                     let mut retired = self.retired.lock().await;
+                    next.start_warming();
                     retired.add(&self.current.swap(Arc::new(next)));
                     self.metrics.count_reload(true);
                     tracing::info!("the configuration was reloaded");

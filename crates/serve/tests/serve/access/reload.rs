@@ -5,7 +5,9 @@ use std::fs;
 use serde_json::json;
 
 use super::scopes::scope;
-use super::{OPERATOR, echo_agent, get_as, reloads, stage_with, until_reloads, with_token};
+use super::{
+    OPERATOR, echo_agent, eventually, get_as, reloads, stage_with, until_reloads, with_token,
+};
 use crate::stage::{CONFIG, Stage, json};
 
 #[tokio::test]
@@ -82,6 +84,22 @@ async fn a_bad_file_leaves_the_old_configuration_in_force_until_it_is_mended() {
 
     assert_eq!(server.get("/agents/other").await.status(), 200);
     assert_eq!(reloads(&server, "", "failed").await, 4);
+}
+
+#[tokio::test]
+async fn configured_agents_are_warmed_at_the_start_and_after_a_reload() {
+    let agent = |host: &str| echo_agent("echo").replace("shop.test", host);
+    let stage = stage_with(&agent("first.test")).await;
+    for host in ["first.test", "second.test"] {
+        stage.lab.publish_host(host).unwrap();
+    }
+    let is_warm = |host| stage.lab.web().requests().iter().any(|request| request.host == host);
+    let _server = stage.serve().await;
+    eventually(async || is_warm("first.test")).await;
+
+    stage.write(CONFIG, format!("{}[[scopes.agents]]\n{}", scope("acme"), agent("second.test")));
+
+    eventually(async || is_warm("second.test")).await;
 }
 
 #[tokio::test]
