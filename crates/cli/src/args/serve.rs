@@ -40,7 +40,8 @@ impl Serve {
     pub(crate) fn options(self) -> Options {
         let mut options = Options::default();
         options.listen = self.listen;
-        options.token = std::env::var("LOCUS_TOKEN").ok().filter(|token| !token.is_empty());
+        let token = std::env::var_os("LOCUS_TOKEN").filter(|token| !token.is_empty());
+        options.token = token.map(|token| token.to_string_lossy().into_owned());
         options.token_file = self.token_file;
         options.no_auth = self.no_auth;
         options.allowed_hosts = self.allow_host;

@@ -22,6 +22,8 @@ mod proxy;
 mod query_params;
 mod resolve;
 mod search;
+#[cfg(unix)]
+mod serve_access;
 mod setup;
 mod skills;
 mod store;
