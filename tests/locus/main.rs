@@ -58,6 +58,7 @@ mod private_files;
 mod probed_servers;
 mod processes;
 mod record_signatures;
+mod reload;
 mod replicas;
 mod report_by_url;
 mod resolve;
