@@ -25,6 +25,7 @@ use crate::Removed;
 )]
 #[serde(rename_all = "lowercase")]
 #[strum(serialize_all = "lowercase")]
+#[cfg_attr(feature = "schemars", derive(schemars::JsonSchema))]
 pub enum Tier {
     /// A skill that was learned before.
     Hot,
@@ -85,6 +86,7 @@ impl Discovery {
 /// A source that was asked.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
 #[non_exhaustive]
+#[cfg_attr(feature = "schemars", derive(schemars::JsonSchema))]
 pub struct Tried {
     /// The source.
     pub source: SourceId,

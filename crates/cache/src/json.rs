@@ -5,29 +5,55 @@
 
 use std::borrow::Cow;
 
-use agent_locus_core::{Agent, Echo, Problem, json};
-use serde::ser::SerializeMap as _;
+use agent_locus_core::{Agent, Echo, Endpoint, Outcome, Problem, json, serialize_as};
 use serde::{Serialize, Serializer};
-use serde_json::{Value, json};
+use serde_json::json;
+use smol_str::SmolStr;
 
-use crate::{Discovery, EndpointHealth, Imported, Pin, Skill, SkillInfo, Standing};
+use crate::{
+    Discovery, EndpointHealth, Imported, Pin, Removed, Skill, SkillInfo, Standing, Tier, Tried,
+};
 
-impl Serialize for Discovery {
-    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        let mut map = serializer.serialize_map(None)?;
-        map.serialize_entry("target", &self.target.to_string())?;
-        map.serialize_entry("tier", &self.tier)?;
-        map.serialize_entry("stale", &self.stale)?;
-        map.serialize_entry("age_s", &self.age.as_secs())?;
-        map.serialize_entry("agents", &json::agents(&self.agents))?;
-        map.serialize_entry("problems", &self.problems)?;
-        map.serialize_entry("conclusive", &self.conclusive)?;
-        map.serialize_entry("removed", &self.removed)?;
-        map.serialize_entry("tried", &self.tried)?;
-        if let Some(echo) = &self.echo {
-            map.serialize_entry("echo", &echo_json(echo))?;
+serialize_as!(Discovery, DiscoveryJson);
+serialize_as!(Skill, SkillJson);
+serialize_as!(SkillInfo, SkillInfoJson);
+
+/// Every agent that matches a query, and everything that stood in the way.
+#[derive(Serialize)]
+#[cfg_attr(feature = "schemars", derive(schemars::JsonSchema))]
+struct DiscoveryJson<'a> {
+    target: String,
+    tier: Tier,
+    /// Whether any match is past its TTL.
+    stale: bool,
+    /// The seconds since the oldest match was checked.
+    age_s: u64,
+    /// The matches, best first.
+    agents: Vec<Cow<'a, Agent>>,
+    problems: &'a [Problem],
+    /// False if a failure may be hiding a match.
+    conclusive: bool,
+    removed: &'a [Removed],
+    /// Where each source looked, if nothing matches.
+    tried: &'a [Tried],
+    #[serde(skip_serializing_if = "Option::is_none")]
+    echo: Option<EchoJson>,
+}
+
+impl<'a> From<&'a Discovery> for DiscoveryJson<'a> {
+    fn from(found: &'a Discovery) -> Self {
+        Self {
+            target: found.target.to_string(),
+            tier: found.tier,
+            stale: found.stale,
+            age_s: found.age.as_secs(),
+            agents: json::agents(&found.agents),
+            problems: &found.problems,
+            conclusive: found.conclusive,
+            removed: &found.removed,
+            tried: &found.tried,
+            echo: found.echo.as_ref().map(EchoJson::from),
         }
-        map.end()
     }
 }
 
@@ -43,81 +69,168 @@ impl Skill {
     }
 }
 
-impl Serialize for Skill {
-    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        let mut map = serializer.serialize_map(None)?;
-        map.serialize_entry("target", &self.query().target().to_string())?;
-        map.serialize_entry("tier", &self.tier())?;
-        map.serialize_entry("stale", &self.is_stale())?;
-        map.serialize_entry("age_s", &self.age().as_secs())?;
-        map.serialize_entry("endpoint", self.endpoint())?;
-        map.serialize_entry("standing", &self.standing())?;
-        map.serialize_entry("healthy", &(self.standing() == Standing::Healthy))?;
-        map.serialize_entry("agents", &[with_chosen_endpoint_first(self)])?;
-        map.serialize_entry("problems", &self.problems())?;
-        map.serialize_entry("conclusive", &self.is_conclusive())?;
-        map.serialize_entry("removed", &self.choice().removed)?;
-        map.serialize_entry("tried", &json::NONE)?;
-        if let Some(echo) = &self.choice().echo {
-            map.serialize_entry("echo", &echo_json(echo))?;
+/// The agent that was chosen for a query, and the endpoint to call it at.
+#[derive(Serialize)]
+#[cfg_attr(feature = "schemars", derive(schemars::JsonSchema))]
+struct SkillJson<'a> {
+    target: String,
+    tier: Tier,
+    /// Whether it is past its TTL.
+    stale: bool,
+    /// The seconds since it was checked.
+    age_s: u64,
+    /// Where to call.
+    endpoint: &'a Endpoint,
+    standing: Standing,
+    healthy: bool,
+    /// The chosen agent, with that endpoint first.
+    agents: [Cow<'a, Agent>; 1],
+    problems: Vec<Problem>,
+    /// False if a failure may have hidden a better match.
+    conclusive: bool,
+    removed: &'a [Removed],
+    tried: &'a [Tried],
+    #[serde(skip_serializing_if = "Option::is_none")]
+    echo: Option<EchoJson>,
+}
+
+impl<'a> From<&'a Skill> for SkillJson<'a> {
+    fn from(skill: &'a Skill) -> Self {
+        Self {
+            target: skill.query().target().to_string(),
+            tier: skill.tier(),
+            stale: skill.is_stale(),
+            age_s: skill.age().as_secs(),
+            endpoint: skill.endpoint(),
+            standing: skill.standing(),
+            healthy: skill.standing() == Standing::Healthy,
+            agents: [with_chosen_endpoint_first(skill)],
+            problems: skill.problems(),
+            conclusive: skill.is_conclusive(),
+            removed: &skill.choice().removed,
+            tried: &[],
+            echo: skill.choice().echo.as_deref().map(EchoJson::from),
         }
-        map.end()
     }
 }
 
 fn with_chosen_endpoint_first(skill: &Skill) -> Cow<'_, Agent> {
     let mut agent = json::agent(skill.agent());
-    agent.to_mut().endpoints.sort_by_key(|endpoint| endpoint != skill.endpoint());
+    if agent.endpoints.first() != Some(skill.endpoint()) {
+        agent.to_mut().endpoints.sort_by_key(|endpoint| endpoint != skill.endpoint());
+    }
     agent
 }
 
-fn echo_json(echo: &Echo) -> Value {
-    json!({ "applied_selectors": echo.applied_selectors, "selectors": echo.selector_names() })
+/// A DNS hop's reply to the hint.
+#[derive(Serialize)]
+#[cfg_attr(feature = "schemars", derive(schemars::JsonSchema))]
+#[cfg_attr(feature = "schemars", schemars(rename = "Echo"))]
+struct EchoJson {
+    applied_selectors: Vec<u8>,
+    selectors: Vec<String>,
 }
 
-impl Serialize for SkillInfo {
-    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        let choice = self.choice();
-        let failing: Vec<_> = self.failing_endpoints().iter().map(health_json).collect();
-        json!({
-            "target": self.query().target().to_string(),
-            "query": self.query().to_string(),
-            "scope": self.view().scope,
-            "settings": self.view().settings.to_string(),
-            "endpoint": self.endpoint(),
-            "standing": self.standing(),
-            "healthy": self.standing() == Standing::Healthy,
-            "stale": self.is_stale(),
-            "age_s": self.age().as_secs(),
-            "checked_at": self.checked_at().to_string(),
-            "fresh_until": self.fresh_until().to_string(),
-            "usable_until": self.usable_until().to_string(),
-            "used_at": self.used_at().to_string(),
-            "agent": json::agent(self.agent()),
-            "choice": {
-                "at": choice.at.to_string(),
-                "matches": choice.matches,
-                "runners_up": choice.runners_up,
-                "removed": choice.removed,
-                "problems": choice.problems,
-                "provisional": choice.provisional,
-            },
-            "failing_endpoints": failing,
-            "problems": self.problem().as_slice(),
-        })
-        .serialize(serializer)
+impl From<&Echo> for EchoJson {
+    fn from(echo: &Echo) -> Self {
+        Self { applied_selectors: echo.applied_selectors.clone(), selectors: echo.selector_names() }
     }
 }
 
-fn health_json(health: &EndpointHealth) -> Value {
-    let ejected_until = (health.times_set_aside > 0).then(|| health.set_aside_until.to_string());
-    json!({
-        "url": health.url,
-        "outcome": health.outcome,
-        "failures": health.failures,
-        "at": health.at.to_string(),
-        "set_aside_until": ejected_until,
-    })
+/// All that is known about a skill. Times are in RFC 3339.
+#[derive(Serialize)]
+#[cfg_attr(feature = "schemars", derive(schemars::JsonSchema))]
+struct SkillInfoJson<'a> {
+    target: String,
+    query: String,
+    scope: &'a str,
+    /// A digest of the settings that it was learned under.
+    settings: String,
+    endpoint: &'a Endpoint,
+    standing: Standing,
+    healthy: bool,
+    stale: bool,
+    age_s: u64,
+    checked_at: String,
+    fresh_until: String,
+    usable_until: String,
+    used_at: String,
+    agent: Cow<'a, Agent>,
+    choice: ChoiceJson<'a>,
+    failing_endpoints: Vec<HealthJson<'a>>,
+    /// Why its latest check failed, if it did.
+    problems: Vec<&'a Problem>,
+}
+
+/// Why a skill has the agent that it has.
+#[derive(Serialize)]
+#[cfg_attr(feature = "schemars", derive(schemars::JsonSchema))]
+#[cfg_attr(feature = "schemars", schemars(rename = "Choice"))]
+struct ChoiceJson<'a> {
+    at: String,
+    matches: usize,
+    runners_up: &'a [SmolStr],
+    removed: &'a [Removed],
+    problems: &'a [Problem],
+    /// Whether a failure may have hidden a better match.
+    provisional: bool,
+}
+
+impl<'a> From<&'a SkillInfo> for SkillInfoJson<'a> {
+    fn from(skill: &'a SkillInfo) -> Self {
+        let choice = skill.choice();
+        Self {
+            target: skill.query().target().to_string(),
+            query: skill.query().to_string(),
+            scope: &skill.view().scope,
+            settings: skill.view().settings.to_string(),
+            endpoint: skill.endpoint(),
+            standing: skill.standing(),
+            healthy: skill.standing() == Standing::Healthy,
+            stale: skill.is_stale(),
+            age_s: skill.age().as_secs(),
+            checked_at: skill.checked_at().to_string(),
+            fresh_until: skill.fresh_until().to_string(),
+            usable_until: skill.usable_until().to_string(),
+            used_at: skill.used_at().to_string(),
+            agent: json::agent(skill.agent()),
+            choice: ChoiceJson {
+                at: choice.at.to_string(),
+                matches: choice.matches,
+                runners_up: &choice.runners_up,
+                removed: &choice.removed,
+                problems: &choice.problems,
+                provisional: choice.provisional,
+            },
+            failing_endpoints: skill.failing_endpoints().iter().map(HealthJson::from).collect(),
+            problems: skill.problem().into_iter().collect(),
+        }
+    }
+}
+
+/// The recent failures of one endpoint.
+#[derive(Serialize)]
+#[cfg_attr(feature = "schemars", derive(schemars::JsonSchema))]
+#[cfg_attr(feature = "schemars", schemars(rename = "EndpointHealth"))]
+struct HealthJson<'a> {
+    url: &'a str,
+    outcome: Outcome,
+    failures: u32,
+    at: String,
+    set_aside_until: Option<String>,
+}
+
+impl<'a> From<&'a EndpointHealth> for HealthJson<'a> {
+    fn from(health: &'a EndpointHealth) -> Self {
+        let was_ejected = health.times_set_aside > 0;
+        Self {
+            url: &health.url,
+            outcome: health.outcome,
+            failures: health.failures,
+            at: health.at.to_string(),
+            set_aside_until: was_ejected.then(|| health.set_aside_until.to_string()),
+        }
+    }
 }
 
 impl Serialize for Pin {

@@ -16,6 +16,7 @@ use crate::{
 // Only the last field may be skipped when it is empty: skills pack agents by position.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[non_exhaustive]
+#[cfg_attr(feature = "schemars", derive(schemars::JsonSchema))]
 pub struct Agent {
     /// Stays the same when the agent moves. It is filled in when a source answers.
     pub id: AgentId,
@@ -84,6 +85,7 @@ pub struct Agent {
     /// The cache's own record, filled in when a source answers.
     #[doc(hidden)]
     #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[cfg_attr(feature = "schemars", schemars(skip))]
     pub pin_claims: Option<Box<PinClaims>>,
 }
 
@@ -185,7 +187,8 @@ impl Agent {
     Clone, Copy, Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize,
 )]
 #[serde(transparent)]
-pub struct AgentId(Digest);
+#[cfg_attr(feature = "schemars", derive(schemars::JsonSchema))]
+pub struct AgentId(#[cfg_attr(feature = "schemars", schemars(with = "String"))] Digest);
 
 impl AgentId {
     /// The id of `agent` as `source` lists it for `target`.
@@ -212,6 +215,7 @@ impl fmt::Display for AgentId {
 /// One place where an agent can be called.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[non_exhaustive]
+#[cfg_attr(feature = "schemars", derive(schemars::JsonSchema))]
 pub struct Endpoint {
     /// As published. Usually an `https` URL; gRPC may give a bare `host:port`.
     pub url: String,
@@ -281,11 +285,13 @@ impl Endpoint {
 /// A card or descriptor exactly as it was received.
 #[derive(Clone, PartialEq, Eq, Serialize, Deserialize)]
 #[non_exhaustive]
+#[cfg_attr(feature = "schemars", derive(schemars::JsonSchema))]
 pub struct Document {
     /// Where it was asked for. A target's own query string is left out.
     pub url: String,
     /// The SHA-256 of its bytes.
     #[serde(with = "crate::hex_or_bytes")]
+    #[cfg_attr(feature = "schemars", schemars(with = "String"))]
     pub sha256: [u8; 32],
     /// Its `ETag`, for conditional requests.
     #[serde(default)]

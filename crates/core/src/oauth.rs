@@ -8,6 +8,7 @@ use smol_str::SmolStr;
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default)]
 #[non_exhaustive]
+#[cfg_attr(feature = "schemars", derive(schemars::JsonSchema))]
 pub struct OAuthDetails {
     /// The authorisation server. Many cards and API descriptions give only its token endpoint.
     pub issuer: Option<SmolStr>,

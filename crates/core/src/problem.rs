@@ -11,6 +11,7 @@ const MAX_MESSAGE_BYTES: usize = 1024;
 /// One thing that went wrong. It spoils only itself: the rest of the answer stands.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[non_exhaustive]
+#[cfg_attr(feature = "schemars", derive(schemars::JsonSchema))]
 pub struct Problem {
     /// The source that met it, or [`SourceId::LOCUS`].
     pub source: SourceId,
@@ -84,6 +85,7 @@ impl std::error::Error for Problem {}
 #[serde(rename_all = "kebab-case")]
 #[strum(serialize_all = "kebab-case")]
 #[non_exhaustive]
+#[cfg_attr(feature = "schemars", derive(schemars::JsonSchema))]
 pub enum ProblemKind {
     /// No answer came in time.
     Timeout,

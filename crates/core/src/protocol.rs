@@ -9,6 +9,7 @@ use smol_str::SmolStr;
 #[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(from = "SmolStr", into = "SmolStr")]
 #[non_exhaustive]
+#[cfg_attr(feature = "schemars", derive(schemars::JsonSchema))]
 pub enum Protocol {
     /// The Model Context Protocol.
     Mcp,
@@ -71,6 +72,7 @@ impl fmt::Display for Protocol {
 /// Publishers spell A2A's three bindings in many ways; [`From`] gives each its one name.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(transparent)]
+#[cfg_attr(feature = "schemars", derive(schemars::JsonSchema))]
 pub struct Binding(SmolStr);
 
 impl Binding {

@@ -143,6 +143,7 @@ impl Request {
 /// The name of a [`Source`], such as `dns-aid`.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(transparent)]
+#[cfg_attr(feature = "schemars", derive(schemars::JsonSchema))]
 pub struct SourceId(SmolStr);
 
 impl SourceId {

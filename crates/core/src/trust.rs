@@ -9,6 +9,7 @@ use crate::MinTrust;
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default)]
 #[non_exhaustive]
+#[cfg_attr(feature = "schemars", derive(schemars::JsonSchema))]
 pub struct Trust {
     /// The publisher's signature covers it.
     pub signed: bool,
@@ -36,6 +37,7 @@ impl Trust {
 #[serde(rename_all = "snake_case")]
 #[strum(serialize_all = "snake_case")]
 #[non_exhaustive]
+#[cfg_attr(feature = "schemars", derive(schemars::JsonSchema))]
 pub enum SignatureStatus {
     /// It is the publisher's, and covers the agent.
     Verified,

@@ -1,9 +1,11 @@
 //! What a search gives.
 
+use std::borrow::Cow;
 use std::sync::Arc;
 use std::time::Duration;
 
-use agent_locus_core::{Agent, Problem, Query};
+use agent_locus_core::{Agent, Problem, Query, Target, json, serialize_as};
+use serde::Serialize;
 
 /// The result of a search.
 #[derive(Clone, Debug, Default)]
@@ -36,4 +38,67 @@ pub struct Hit {
     pub reason: String,
     /// The query that confirms it with its publisher, if the listing says who that is.
     pub owner: Option<Query>,
+}
+
+serialize_as!(Hits, HitsJson);
+serialize_as!(Hit, HitJson);
+
+/// The result of a search.
+#[derive(Serialize)]
+#[cfg_attr(feature = "schemars", derive(schemars::JsonSchema))]
+struct HitsJson<'a> {
+    target: String,
+    /// `cold` if a registry was waited for, and otherwise `warm`.
+    tier: &'static str,
+    /// Whether a registry's earlier answer stands in for one that could not be had.
+    stale: bool,
+    age_s: u64,
+    /// The matches, best first.
+    agents: &'a [Hit],
+    problems: &'a [Problem],
+    /// False if a failure may be hiding a match.
+    conclusive: bool,
+    removed: [(); 0],
+    tried: [(); 0],
+}
+
+impl<'a> From<&'a Hits> for HitsJson<'a> {
+    fn from(found: &'a Hits) -> Self {
+        Self {
+            target: Target::Anywhere.to_string(),
+            tier: if found.waited { "cold" } else { "warm" },
+            stale: found.stale,
+            age_s: found.age.as_secs(),
+            agents: &found.hits,
+            problems: &found.problems,
+            conclusive: found.conclusive,
+            removed: json::NONE,
+            tried: json::NONE,
+        }
+    }
+}
+
+/// An agent that matches a search. It has not been contacted.
+#[derive(Serialize)]
+#[cfg_attr(feature = "schemars", derive(schemars::JsonSchema))]
+struct HitJson<'a> {
+    #[serde(flatten)]
+    agent: Cow<'a, Agent>,
+    /// Its relevance. Scores compare only within one search.
+    score: f32,
+    /// What matched in which field, and who lists it.
+    reason: &'a str,
+    /// The target that can confirm it.
+    owner: Option<String>,
+}
+
+impl<'a> From<&'a Hit> for HitJson<'a> {
+    fn from(hit: &'a Hit) -> Self {
+        Self {
+            agent: json::agent(&hit.agent),
+            score: hit.score,
+            reason: &hit.reason,
+            owner: hit.owner.as_ref().map(|query| query.target().to_string()),
+        }
+    }
 }

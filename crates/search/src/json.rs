@@ -33,39 +33,3 @@ impl Serialize for Inspection {
         map.end()
     }
 }
-
-#[cfg(feature = "search")]
-impl Serialize for crate::Hits {
-    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        let mut map = serializer.serialize_map(None)?;
-        map.serialize_entry("target", &agent_locus_core::Target::Anywhere.to_string())?;
-        map.serialize_entry("tier", if self.waited { "cold" } else { "warm" })?;
-        map.serialize_entry("stale", &self.stale)?;
-        map.serialize_entry("age_s", &self.age.as_secs())?;
-        map.serialize_entry("agents", &self.hits)?;
-        map.serialize_entry("problems", &self.problems)?;
-        map.serialize_entry("conclusive", &self.conclusive)?;
-        map.serialize_entry("removed", &json::NONE)?;
-        map.serialize_entry("tried", &json::NONE)?;
-        map.end()
-    }
-}
-
-/// Its agent's fields, then `score`, `reason` and the target of its `owner`.
-#[cfg(feature = "search")]
-impl Serialize for crate::Hit {
-    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        #[derive(Serialize)]
-        struct Fields<'a> {
-            #[serde(flatten)]
-            agent: &'a agent_locus_core::Agent,
-            score: f32,
-            reason: &'a str,
-            owner: Option<String>,
-        }
-
-        let agent = &json::agent(&self.agent);
-        let owner = self.owner.as_ref().map(|query| query.target().to_string());
-        Fields { agent, score: self.score, reason: &self.reason, owner }.serialize(serializer)
-    }
-}

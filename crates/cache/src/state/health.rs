@@ -44,6 +44,7 @@ impl Serial {
 #[serde(rename_all = "lowercase")]
 #[strum(serialize_all = "lowercase")]
 #[non_exhaustive]
+#[cfg_attr(feature = "schemars", derive(schemars::JsonSchema))]
 pub enum Standing {
     /// Nothing is known against its endpoint.
     Healthy,

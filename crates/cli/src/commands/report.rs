@@ -1,8 +1,8 @@
 //! `locus report`
 
 use agent_locus::{Outcome, Skills};
+use agent_locus_core::json::Reported;
 use anyhow::Result;
-use serde_json::json;
 
 use crate::output::{Format, words};
 use crate::status::Status;
@@ -18,6 +18,6 @@ pub(super) async fn run(
         0 => "no skill has that endpoint; `locus skills list` shows the endpoints in use".into(),
         _ => format!("reported {outcome} to {}", words::count(reached, "skill")),
     };
-    format.print(&json!({ "outcome": outcome, "skills": reached }), text)?;
+    format.print(&Reported { outcome, skills: reached }, text)?;
     Ok(Status::matched(reached > 0))
 }

@@ -8,6 +8,7 @@ use std::time::Duration;
 use agent_locus::{
     Agent, Checkup, Discovery, Error, Hits, Inspection, Problem, ProblemKind, Skill,
 };
+use agent_locus_core::json::Timed;
 use serde::Serialize;
 use serde_json::{Value, json};
 
@@ -15,14 +16,10 @@ use super::{Format, json, prose};
 use crate::status::Status;
 
 /// A result, with what only the command knows about it.
-#[derive(Serialize)]
 pub(crate) struct Answer {
-    #[serde(flatten)]
     pub(super) found: Found,
-    #[serde(rename = "elapsed_ms", serialize_with = "milliseconds")]
     pub(super) elapsed: Duration,
     /// With `--raw`, the document of each agent that still has one to show.
-    #[serde(skip)]
     pub(super) documents: Vec<RawDocument>,
 }
 
@@ -126,13 +123,17 @@ impl Answer {
     pub(crate) fn print(&self, format: Format) -> io::Result<()> {
         match format {
             Format::Text => prose::print(self),
-            Format::Json if self.documents.is_empty() => json::print(self),
+            Format::Json if self.documents.is_empty() => json::print(&self.json()),
             Format::Json => json::print(&self.json_with_documents()?),
         }
     }
 
+    fn json(&self) -> Timed<&Found> {
+        Timed::new(&self.found, self.elapsed)
+    }
+
     fn json_with_documents(&self) -> serde_json::Result<Value> {
-        let mut line = serde_json::to_value(self)?;
+        let mut line = serde_json::to_value(self.json())?;
         for RawDocument { agent, content } in &self.documents {
             match content {
                 Ok(Raw::Text(text)) => line["agents"][agent]["raw"] = json!(text),
@@ -168,8 +169,4 @@ fn rejection_json<S: serde::Serializer>(
         "problems": [problem], "conclusive": false, "removed": [], "tried": [],
     })
     .serialize(serializer)
-}
-
-fn milliseconds<S: serde::Serializer>(time: &Duration, serializer: S) -> Result<S::Ok, S::Error> {
-    serializer.serialize_f64(time.as_micros() as f64 / 1000.0)
 }

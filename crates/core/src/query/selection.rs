@@ -23,6 +23,7 @@ use crate::{Agent, Binding, Digest, Endpoint, Protocol, Selectors, SourceId, Tar
 #[serde(rename_all = "kebab-case")]
 #[strum(serialize_all = "kebab-case")]
 #[non_exhaustive]
+#[cfg_attr(feature = "schemars", derive(schemars::JsonSchema))]
 pub enum Filter {
     /// [`Query::name`](crate::Query::name)
     Name,

@@ -12,6 +12,7 @@ const MAX_VALUES: usize = 20;
 /// Agents that one filter removed. Each counts once, against the first filter that it fails.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[non_exhaustive]
+#[cfg_attr(feature = "schemars", derive(schemars::JsonSchema))]
 pub struct Removed {
     /// The filter.
     pub filter: Filter,
