@@ -47,6 +47,8 @@ mod lru;
 #[cfg(feature = "probe")]
 #[doc(hidden)]
 pub mod mcp;
+#[doc(hidden)]
+pub mod params;
 mod pins;
 mod predecessor;
 mod process;

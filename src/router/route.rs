@@ -3,12 +3,11 @@
 use std::fmt;
 use std::str::FromStr;
 
-use agent_locus_core::{Query, QueryExt as _, QueryParams, Target, printable};
+use agent_locus_core::{Query, QueryExt as _, Target, printable};
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, percent_decode_str, utf8_percent_encode};
-use serde::Deserialize as _;
-use serde_json::{Map, Value};
 
 use super::{Error, HOST};
+use crate::params::{InvalidParam, Params};
 
 pub(super) const PREFIX: &str = "/agents/";
 /// Stands for the target of a query for [`Query::anywhere`].
@@ -115,8 +114,8 @@ impl FromStr for Route {
             Query::new(&target).map_err(Error::bad_request)?
         };
 
-        let mut route = Self::from(query);
-        let mut values: Map<String, Value> = Map::new();
+        let mut balance = Balance::default();
+        let mut filters = Vec::new();
         for part in parts {
             let Some((name, value)) = part.split_once('=') else {
                 let part = printable(part);
@@ -124,29 +123,17 @@ impl FromStr for Route {
             };
             let value = decoded(value)?;
             if name == "balance" {
-                route.balance = value.parse()?;
-                continue;
-            }
-            match values.entry(name.replace('-', "_")).or_insert(Value::Null) {
-                none @ Value::Null => *none = value.into(),
-                Value::Array(several) => several.push(value.into()),
-                one => *one = vec![one.take(), value.into()].into(),
+                balance = value.parse()?;
+            } else {
+                filters.push((name, value));
             }
         }
-        for (name, value) in values {
-            route.query = parameter(&name, value)?.apply(route.query);
-        }
-        Ok(route)
+        let query =
+            Params::from_text(filters).apply(query).map_err(|InvalidParam { name, reason }| {
+                Error::bad_request(format!("the route's filter \"{name}\": {reason}"))
+            })?;
+        Ok(Self { query, balance })
     }
-}
-
-/// A route has only text, so a value is a number or a switch where its parameter takes no text.
-fn parameter(name: &str, text: Value) -> Result<QueryParams, Error> {
-    let read = |value| QueryParams::deserialize(Map::from_iter([(name.to_owned(), value)]));
-    let literal = text.as_str().and_then(|text| text.parse::<Value>().ok());
-    read(text)
-        .or_else(|error| literal.map_or(Err(error), read))
-        .map_err(|error| Error::bad_request(format!("the route's filter \"{name}\": {error}")))
 }
 
 fn decoded(text: &str) -> Result<String, Error> {
