@@ -42,6 +42,7 @@ mod fan_out;
 pub mod fuzzing;
 pub mod http;
 mod invoke;
+mod keyed_urls;
 mod locus;
 mod lru;
 #[cfg(feature = "probe")]
@@ -81,6 +82,8 @@ pub use check::{Checkup, Disagreement};
 pub use error::Error;
 pub use fan_out::{Branch, FanOut};
 pub use invoke::Invocation;
+#[doc(hidden)]
+pub use keyed_urls::KeyedUrls;
 pub use locus::Locus;
 pub use pins::Pins;
 pub use scope::Scope;

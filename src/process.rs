@@ -1,7 +1,7 @@
 //! What all handles in a process share, and what each tenant has to itself.
 
 use std::collections::HashMap;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use agent_locus_cache::{Cache, CacheRuntime, CacheSettings, Export, View};
 use agent_locus_core::{AddressPolicy, Allowance, Clock, Digest, Source};
@@ -15,7 +15,7 @@ use crate::failover::RetryBudget;
 use crate::lru::SharedLru;
 use crate::router::Routing;
 use crate::search::{SearchSettings, Searcher};
-use crate::{Error, Scope};
+use crate::{Error, KeyedUrls, Scope};
 
 /// How many endpoints a tenant keeps figures about.
 pub(crate) const MAX_CALLED_ENDPOINTS: usize = 4096;
@@ -35,6 +35,7 @@ pub(crate) struct Tenant {
     /// By endpoint.
     pub(crate) retry_budgets: SharedLru<String, Arc<RetryBudget>>,
     pub(crate) routing: Routing,
+    pub(crate) keyed_urls: OnceLock<KeyedUrls>,
 }
 
 /// The tenants that are in memory.
@@ -222,7 +223,8 @@ impl Process {
         let predecessor = scope.predecessor.take();
         let routing =
             predecessor.as_ref().and_then(|it| it.routing_for(&scope)).unwrap_or_default();
-        let tenant = Tenant { cache, network, scope, searcher, retry_budgets, routing };
+        let keyed_urls = OnceLock::new();
+        let tenant = Tenant { cache, network, scope, searcher, retry_budgets, routing, keyed_urls };
         if let Some(predecessor) = predecessor {
             predecessor.hand_over(&tenant, self);
         }

@@ -20,21 +20,6 @@ pub fn configured_agents(locus: &Locus) -> &[ConfiguredAgent] {
     &locus.scope().agents
 }
 
-/// Each configured endpoint whose URL may hold a key, as it is written, with the route to its agent.
-pub fn keyed_urls(locus: &Locus) -> Vec<(String, String)> {
-    let mut keyed = Vec::new();
-    for agent in &locus.scope().agents {
-        let target = Target::from(agent.id().clone());
-        let secrets = locus.secrets_of(&target);
-        for Endpoint { url, .. } in agent.own_endpoints().into_iter().flatten() {
-            if secrets.redact(&url) != url {
-                keyed.push((url, locus.url(&target.clone().into())));
-            }
-        }
-    }
-    keyed
-}
-
 /// Checks `endpoint` as a publisher's is checked before it is handed to a caller.
 pub fn check(locus: &Locus, endpoint: &Endpoint) -> Result<(), Problem> {
     locus.scope().policy().check_endpoint(endpoint)

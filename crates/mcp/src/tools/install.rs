@@ -8,7 +8,7 @@ use serde_json::json;
 
 use super::Tool;
 use crate::server::Server;
-use crate::{Error, Installation, Staleness, homograph, reply};
+use crate::{Error, Installation, Staleness, homograph, keyed_urls, reply};
 
 const HINT: &str = "No file has been changed. Merge the entry for the user's client to finish.";
 const KEYED: &str = "its URL may hold a key, so no entry is shown; the user can copy that URL \
@@ -41,7 +41,7 @@ impl Tool for Install {
         };
         match result {
             // A client could do nothing with the route that would stand in the entry.
-            Ok(found) if server.keyed_urls.include(&found.server_url) => {
+            Ok(found) if keyed_urls::include(&server.locus, &found.server_url) => {
                 reply::failure(None, target, KEYED)
             }
             Ok(found) => {
