@@ -13,7 +13,7 @@ use std::time::Duration;
 use agent_locus_cache::{Cache, Discovery, Skill, Tier};
 use agent_locus_core::{Agent, AgentId, Clock, Problem, ProblemKind, Query, QueryExt as _, Target};
 use agent_locus_search::support::is_configured_source;
-use agent_locus_search::{Finder, Hit, Hits};
+use agent_locus_search::{Finder, Hit, Hits, Registry};
 use allow_list::AllowListGuard;
 use futures_util::future::join_all;
 use indexer::Indexer;
@@ -111,14 +111,31 @@ impl Locus {
     }
 
     /// [`search`](Self::search), for as many as `limit` hits.
-    #[tracing::instrument(name = "search", skip_all, fields(%query))]
     pub async fn search_up_to(&self, query: &Query, limit: usize) -> Result<Hits, Error> {
+        self.search_among(query, limit, |_| true).await
+    }
+
+    /// The registries that a search asks.
+    #[doc(hidden)]
+    pub fn registries(&self) -> impl Iterator<Item = &Registry> {
+        self.tenant.searcher.finder.registries()
+    }
+
+    /// [`search_up_to`](Self::search_up_to), in what is known here and in the registries that `may_ask` picks.
+    #[doc(hidden)]
+    #[tracing::instrument(name = "search", skip_all, fields(%query))]
+    pub async fn search_among(
+        &self,
+        query: &Query,
+        limit: usize,
+        may_ask: impl Fn(&Registry) -> bool,
+    ) -> Result<Hits, Error> {
         self.cache_for(&self.for_owners(query))?;
         let budget = Budget::start(query);
         let configured = self.read_configured(query, &budget).await;
         let finder = &self.tenant.searcher.finder;
         let query = budget.apply(query.clone());
-        let mut hits = finder.search_after(self.update_index(), &query, limit).await;
+        let mut hits = finder.search_after(self.update_index(), &query, limit, may_ask).await;
         for unread in configured.into_iter().filter(|it| it.agents.is_empty() || !it.conclusive) {
             hits.conclusive &= unread.conclusive;
             hits.problems.extend(unread.problems);

@@ -85,6 +85,11 @@ impl Finder {
         self.allow_list.as_ref()
     }
 
+    /// Its registries, each once.
+    pub fn registries(&self) -> impl Iterator<Item = &Registry> {
+        self.registries.iter().map(|cache| &cache.registry)
+    }
+
     /// Whether `source` is the kind or the whole name of one of its registries.
     pub fn has_registry(&self, source: &SourceId) -> bool {
         self.registries.iter().any(|cache| is_named(&cache.registry.id(), source))
@@ -114,16 +119,17 @@ impl Finder {
     /// a registry has up to 30 seconds for the first page that it ever sends. The pages that have come
     /// by then are searched, and work that was begun goes on, for the next caller.
     pub async fn search(&self, query: &Query, limit: usize) -> Hits {
-        self.search_after(async { Ok(()) }, query, limit).await
+        self.search_after(async { Ok(()) }, query, limit, |_| true).await
     }
 
     /// The same, but ranks only after `indexing` has brought the known agents up to date. It runs
-    /// beside the registries, under the same deadline.
+    /// beside the registries, under the same deadline. Only those that `may_ask` picks are searched.
     pub async fn search_after(
         &self,
         indexing: impl Future<Output = Result<(), Problem>>,
         query: &Query,
         limit: usize,
+        may_ask: impl Fn(&Registry) -> bool,
     ) -> Hits {
         let metering = query.metering();
         let wait = metering.deadline_ms.map(|ms| Duration::from_millis(ms.into()));
@@ -135,8 +141,9 @@ impl Finder {
         let query =
             &query.clone().at(Target::Anywhere).text(query.wanted_text().unwrap_or_default());
 
-        let asked = self.registries.iter().filter(|it| is_wanted_source(query, &it.registry.id()));
-        let results = join_all(asked.map(|cache| async move {
+        let mut asked = Vec::from_iter(&self.registries);
+        asked.retain(|it| may_ask(&it.registry) && is_wanted_source(query, &it.registry.id()));
+        let results = join_all(asked.into_iter().map(|cache| async move {
             (&cache.registry, self.feed_cache(cache, query).get_or_fetch(max_age, deadlines).await)
         }));
         let approvals = self.allow_list.as_ref().map(|list| async move {
@@ -226,7 +233,7 @@ impl Finder {
 
 impl fmt::Debug for Finder {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let registries = Vec::from_iter(self.registries.iter().map(|cache| &cache.registry));
+        let registries = Vec::from_iter(self.registries());
         f.debug_struct("Finder").field("registries", &registries).finish_non_exhaustive()
     }
 }

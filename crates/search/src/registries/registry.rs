@@ -58,6 +58,17 @@ impl Registry {
         self.parts().1
     }
 
+    /// Where it takes ARD searches, if it is that kind of registry.
+    pub fn ard_search_url(&self) -> Option<Url> {
+        let Kind::Ard(base) = &self.0 else { return None };
+        Some(super::client::beneath(base, "/search"))
+    }
+
+    /// Whether it is a list of agents, and no service.
+    pub fn is_list(&self) -> bool {
+        matches!(self.0, Kind::List(_))
+    }
+
     fn parts(&self) -> (&'static str, ListLocation) {
         let (kind, url) = match &self.0 {
             Kind::Ard(url) => ("ard", url),

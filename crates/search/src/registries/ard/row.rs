@@ -45,6 +45,14 @@ pub(crate) fn read_row(registry: &SourceId, row: &Value) -> Result<ListedAgent, 
     add_new(&mut agent.tags, &row["tags"]);
     // As when the same entry is read from its publisher's catalog.
     add_new(&mut agent.tags, &row["representativeQueries"]);
+    // `locus serve` says where it found the agent. That may be DNS, which no card leads back to.
+    let metadata = &row["metadata"];
+    if let Some(target) = text(&metadata["locusTarget"]).and_then(|it| it.parse().ok()) {
+        agent.realm = label(&metadata["realm"]);
+        agent.jurisdiction = label(&metadata["jurisdiction"]);
+        let claim = ListedAgent::claim(registry, agent, Some(target));
+        return Ok(ListedAgent { has_owners_name: true, ..claim });
+    }
     let owner = match text(&row["url"]) {
         Some(card) => Some(card.parse::<Target>().map_err(|error| malformed(error.to_string()))?),
         None => owner_of_endpoint(&agent).or_else(|| claimed_domain(identifier).map(Into::into)),
