@@ -45,6 +45,7 @@ mod invoke;
 mod keyed_urls;
 mod locus;
 mod lru;
+mod made_card;
 #[cfg(feature = "probe")]
 #[doc(hidden)]
 pub mod mcp;
@@ -85,6 +86,8 @@ pub use invoke::Invocation;
 #[doc(hidden)]
 pub use keyed_urls::KeyedUrls;
 pub use locus::Locus;
+#[doc(hidden)]
+pub use made_card::made_card;
 pub use pins::Pins;
 pub use scope::Scope;
 pub use skills::{Skills, Verification};

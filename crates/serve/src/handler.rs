@@ -47,9 +47,10 @@ impl Handler {
         request: Request<Incoming>,
         admission: Admission,
     ) -> Response {
+        let respond = api::refusal_format(request.uri().path());
         self.answer(request, admission).await.unwrap_or_else(|refusal| {
             self.metrics.count_refusal(refusal.kind);
-            refusal.response()
+            respond(&refusal)
         })
     }
 
@@ -59,7 +60,8 @@ impl Handler {
         admission: Admission,
     ) -> Result<Response, Refusal> {
         let (mut head, body) = request.into_parts();
-        if self.marker.is_in(&head.headers) {
+        // Instances that name each other as registries refer a search back here, where it ends.
+        if self.marker.is_in(&head.headers) && !api::is_ard(head.uri.path()) {
             let detail = "this server has sent the request to itself: an agent's URL must be the \
                           agent's own, and not a route";
             return Err(Refusal::new(RefusalKind::Loop, detail));

@@ -24,7 +24,7 @@ pub(crate) fn whole(media_type: &'static str, body: impl Into<Bytes>) -> Respons
 #[derive(Clone, Debug)]
 pub(crate) struct Refusal {
     pub(crate) kind: RefusalKind,
-    detail: String,
+    pub(crate) detail: String,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -35,9 +35,24 @@ pub(crate) enum RefusalKind {
     NotFound,
     /// With the methods that are allowed.
     MethodNotAllowed(&'static str),
+    TooLarge,
     SlowClient,
     Overloaded,
     Loop,
+    NotImplemented,
+    /// Something that the answer depends on has failed, such as the store.
+    Unavailable,
+}
+
+/// Why the server turned a request down (RFC 9457).
+#[derive(serde::Serialize, schemars::JsonSchema)]
+pub(crate) struct ProblemDocument<'a> {
+    title: &'static str,
+    status: u16,
+    /// The cause, in words.
+    detail: &'a str,
+    /// The cause, as one of a fixed set of words, such as `bad-request`.
+    kind: &'static str,
 }
 
 impl RefusalKind {
@@ -49,6 +64,9 @@ impl RefusalKind {
             Self::Forbidden => "forbidden",
             Self::NotFound => "not-found",
             Self::MethodNotAllowed(_) => "method-not-allowed",
+            Self::TooLarge => "too-large",
+            Self::NotImplemented => "not-implemented",
+            Self::Unavailable => "unavailable",
             Self::SlowClient => "slow-client",
             Self::Overloaded => "overloaded",
             Self::Loop => "loop",
@@ -62,6 +80,9 @@ impl RefusalKind {
             Self::Forbidden => StatusCode::FORBIDDEN,
             Self::NotFound => StatusCode::NOT_FOUND,
             Self::MethodNotAllowed(_) => StatusCode::METHOD_NOT_ALLOWED,
+            Self::TooLarge => StatusCode::PAYLOAD_TOO_LARGE,
+            Self::NotImplemented => StatusCode::NOT_IMPLEMENTED,
+            Self::Unavailable => StatusCode::SERVICE_UNAVAILABLE,
             Self::SlowClient => StatusCode::REQUEST_TIMEOUT,
             Self::Overloaded => StatusCode::SERVICE_UNAVAILABLE,
             Self::Loop => StatusCode::LOOP_DETECTED,
@@ -77,11 +98,11 @@ impl Refusal {
     /// A problem document (RFC 9457), with the same fields as the router's.
     pub(crate) fn response(&self) -> Response {
         let status = self.kind.status();
-        let problem = json!({
-            "title": status.canonical_reason(),
-            "status": status.as_u16(),
-            "detail": self.detail,
-            "kind": self.kind.as_str(),
+        let problem = json!(ProblemDocument {
+            title: status.canonical_reason().unwrap_or_default(),
+            status: status.as_u16(),
+            detail: &self.detail,
+            kind: self.kind.as_str(),
         });
         let mut response = whole("application/problem+json", problem.to_string());
         *response.status_mut() = status;

@@ -1,0 +1,126 @@
+//! `/v1/resolve`, `/v1/discover` and `/v1/search`
+
+use std::num::NonZeroU16;
+use std::time::Instant;
+
+use agent_locus::params::InvalidParam;
+use agent_locus::{Discovery, Error, Hits, Query, Skill};
+use agent_locus_core::QueryExt as _;
+use agent_locus_core::json::Timed;
+use http::StatusCode;
+use serde::Serialize;
+
+use super::call::{Call, refusal};
+use super::encoder::Encoder;
+use super::operation::{Filters, Methods, Operation, Parameter, Reply};
+use super::workers::SEARCHES;
+use crate::response::{Refusal, Response};
+
+const DEFAULT_LIMIT: usize = 20;
+
+const TARGET: Parameter =
+    Parameter::required::<String>("target", "A domain, a URL or a configured agent's id");
+const TARGET_OR_ANYWHERE: Parameter = Parameter::optional::<String>(
+    "target",
+    "A domain, a URL or a configured agent's id. Without it, a capability or text is searched for",
+);
+const LIMIT: Parameter =
+    Parameter::optional::<NonZeroU16>("limit", "The most hits to give; the default is 20");
+
+const INCONCLUSIVE: Reply = Reply::json::<Timed<Discovery>>(
+    StatusCode::BAD_GATEWAY,
+    "No agent was found, but a failure or a refusal may be hiding one",
+);
+
+pub(super) const RESOLVE: Operation = Operation {
+    methods: Methods::GetOrPost,
+    parameters: &[TARGET_OR_ANYWHERE],
+    filters: Filters::All,
+    replies: &[
+        Reply::json::<Timed<Skill>>(StatusCode::OK, "The best match"),
+        Reply::json::<Timed<Discovery>>(StatusCode::NOT_FOUND, "There is definitely no match"),
+        INCONCLUSIVE,
+    ],
+    handler: Some(|call| Box::pin(resolve(call))),
+    ..Operation::new("/v1/resolve", "resolve", "Choose an agent, and keep it as a skill")
+};
+
+pub(super) const DISCOVER: Operation = Operation {
+    methods: Methods::GetOrPost,
+    parameters: &[TARGET],
+    filters: Filters::All,
+    replies: &[
+        Reply::json::<Timed<Discovery>>(StatusCode::OK, "The matches, or definitely none"),
+        INCONCLUSIVE,
+    ],
+    handler: Some(|call| Box::pin(discover(call))),
+    ..Operation::new("/v1/discover", "discover", "List a target's agents")
+};
+
+pub(super) const SEARCH: Operation = Operation {
+    methods: Methods::GetOrPost,
+    parameters: &[LIMIT],
+    filters: Filters::WithoutTarget,
+    replies: &[
+        Reply::json::<Timed<Hits>>(StatusCode::OK, "The best hits, or definitely none"),
+        INCONCLUSIVE,
+    ],
+    handler: Some(|call| Box::pin(search(call))),
+    ..Operation::new("/v1/search", "search", "Search the registries and all that is known here")
+};
+
+async fn resolve(mut call: Call<'_>) -> Result<Response, Refusal> {
+    let begun = Instant::now();
+    let target = call.target(&TARGET_OR_ANYWHERE)?;
+    let has_target = target.is_some();
+    let query = call.complete(target.map_or_else(Query::anywhere, Query::from))?;
+    let has_text = query.wanted_text().is_some_and(|text| !text.is_empty());
+    if !has_target && !has_text && query.wanted_capabilities().is_empty() {
+        let reason = "it is required, unless there is a capability or text to search for";
+        return Err(InvalidParam::new(TARGET_OR_ANYWHERE.name, reason).into());
+    }
+    let locus = &call.tenant.locus;
+    let result = match locus.hot(&query) {
+        Some(skill) => Ok(skill),
+        // Boxed, so that a hot read does not allocate room for a cold one's state.
+        None => Box::pin(locus.resolve(&query)).await,
+    };
+    respond(&call.encoder(), result, begun)
+}
+
+async fn discover(mut call: Call<'_>) -> Result<Response, Refusal> {
+    let begun = Instant::now();
+    let target = call.target(&TARGET)?.ok_or_else(|| TARGET.missing())?;
+    let query = call.complete(target.into())?;
+    let result = call.tenant.locus.discover(&query).await;
+    respond(&call.encoder(), result, begun)
+}
+
+async fn search(mut call: Call<'_>) -> Result<Response, Refusal> {
+    let begun = Instant::now();
+    let limit = call.optional::<NonZeroU16>(&LIMIT)?.map_or(DEFAULT_LIMIT, |it| it.get().into());
+    let query = call.complete(Query::anywhere())?;
+    let locus = call.tenant.locus.clone();
+    let encoder = call.encoder();
+    SEARCHES
+        .run(async move {
+            let result = locus.search_up_to(&query, limit).await;
+            respond(&encoder, result, begun)
+        })
+        .await
+}
+
+fn respond(
+    encoder: &Encoder,
+    result: Result<impl Serialize, Error>,
+    begun: Instant,
+) -> Result<Response, Refusal> {
+    let elapsed = begun.elapsed();
+    let (status, nothing) = match result {
+        Ok(found) => return encoder.response(StatusCode::OK, &Timed::new(found, elapsed)),
+        Err(Error::NoMatch(nothing)) => (StatusCode::NOT_FOUND, nothing),
+        Err(Error::Inconclusive(nothing)) => (INCONCLUSIVE.status, nothing),
+        Err(error) => return Err(refusal(error)),
+    };
+    encoder.response(status, &Timed::new(nothing, elapsed))
+}

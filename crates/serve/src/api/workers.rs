@@ -1,0 +1,107 @@
+//! Threads for the requests that would hold up the serving thread.
+
+use std::time::Duration;
+
+use tokio::runtime::Handle;
+use tokio::sync::{Semaphore, oneshot};
+use tokio::time::timeout;
+
+use crate::response::{Refusal, RefusalKind, Response};
+
+const MAX_WAIT: Duration = Duration::from_secs(2);
+
+/// Each takes a thread, which may be waiting for a registry.
+pub(super) static SEARCHES: Workers = Workers::new("searches", 64);
+/// Each holds a copy of its tenant's skills until it has been sent.
+pub(super) static LISTINGS: Workers = Workers::new("listings of skills", 4);
+
+/// A limit on how many jobs of one kind run at once.
+pub(super) struct Workers {
+    jobs: &'static str,
+    permits: Semaphore,
+}
+
+impl Workers {
+    const fn new(jobs: &'static str, limit: usize) -> Self {
+        Self { jobs, permits: Semaphore::const_new(limit) }
+    }
+
+    /// Starts `job` on a thread of its own.
+    pub(super) async fn spawn(
+        &'static self,
+        job: impl Future<Output = ()> + Send + 'static,
+    ) -> Result<(), Refusal> {
+        let Ok(Ok(permit)) = timeout(MAX_WAIT, self.permits.acquire()).await else {
+            let detail = format_args!("too many {} are in progress", self.jobs);
+            return Err(Refusal::new(RefusalKind::Overloaded, detail));
+        };
+        tokio::task::spawn_blocking(move || {
+            Handle::current().block_on(job);
+            drop(permit);
+        });
+        Ok(())
+    }
+
+    /// Waits for `job`, which stops if its caller goes away.
+    pub(super) async fn run(
+        &'static self,
+        job: impl Future<Output = Result<Response, Refusal>> + Send + 'static,
+    ) -> Result<Response, Refusal> {
+        let (mut sender, receiver) = oneshot::channel();
+        self.spawn(async move {
+            tokio::select! {
+                biased;
+                () = sender.closed() => {}
+                result = job => drop(sender.send(result)),
+            }
+        })
+        .await?;
+        receiver.await.map_err(|_| interrupted())?
+    }
+}
+
+/// For a job that ended without a result.
+pub(super) fn interrupted() -> Refusal {
+    Refusal::new(RefusalKind::Unavailable, "the work on this request was interrupted")
+}
+
+#[cfg(test)]
+#[allow(clippy::unwrap_used)]
+mod tests {
+    use std::future::pending;
+
+    use super::*;
+    use crate::response::whole;
+
+    #[tokio::test]
+    async fn a_job_that_blocks_holds_up_nothing_else() {
+        static WORKERS: Workers = Workers::new("jobs", 1);
+        let (started, has_started) = oneshot::channel();
+        let (release, released) = std::sync::mpsc::channel();
+        let job = tokio::spawn(WORKERS.run(async move {
+            started.send(()).unwrap();
+            released.recv().unwrap();
+            Ok(whole("text/plain", ""))
+        }));
+
+        has_started.await.unwrap();
+        release.send(()).unwrap();
+
+        assert!(job.await.unwrap().is_ok());
+    }
+
+    #[tokio::test]
+    async fn a_job_past_the_limit_is_refused_until_a_caller_goes_away() {
+        static WORKERS: Workers = Workers::new("jobs", 1);
+        let quick = || WORKERS.run(async { Ok(whole("text/plain", "")) });
+        let mut endless = Box::pin(WORKERS.run(pending()));
+        assert!(futures_util::poll!(&mut endless).is_pending());
+
+        tokio::time::pause();
+        let (refused, ()) = tokio::join!(biased; quick(), tokio::time::advance(2 * MAX_WAIT));
+        assert_eq!(refused.unwrap_err().kind, RefusalKind::Overloaded);
+
+        drop(endless);
+        assert!(quick().await.is_ok());
+    }
+}

@@ -1,0 +1,63 @@
+//! A card for an agent that has none, made from what is known. It is not stable.
+
+use agent_locus_core::{Agent, Binding, Endpoint, Protocol};
+use serde_json::{Value, json};
+
+/// A card in the form of the agent's protocol, which names `endpoints`.
+pub fn made_card(agent: &Agent, endpoints: &[Endpoint]) -> Value {
+    let name = &agent.name;
+    let description = agent.description.as_ref().unwrap_or(name);
+    let version = agent.version.as_deref().unwrap_or("unknown");
+    let each_endpoint =
+        |describe: fn(&Endpoint) -> Value| -> Value { endpoints.iter().map(describe).collect() };
+    match agent.protocol {
+        // It has the fields of versions 0.3 and 1.0, so that a client of either can read it.
+        Protocol::A2a => {
+            let interfaces = each_endpoint(a2a_interface);
+            let skill = |id| json!({ "id": id, "name": id, "description": id, "tags": [] });
+            json!({
+                "name": name,
+                "description": description,
+                "version": version,
+                "url": interfaces[0]["url"],
+                "preferredTransport": interfaces[0]["protocolBinding"],
+                "protocolVersion": interfaces[0]["protocolVersion"],
+                "supportedInterfaces": interfaces,
+                "capabilities": {},
+                "defaultInputModes": ["text/plain"],
+                "defaultOutputModes": ["text/plain"],
+                "skills": agent.capabilities.iter().map(skill).collect::<Value>(),
+            })
+        }
+        Protocol::Mcp => json!({
+            "name": name,
+            "description": description,
+            "version": version,
+            "remotes": each_endpoint(mcp_remote),
+        }),
+        Protocol::OpenApi => json!({
+            "openapi": "3.1.0",
+            "info": { "title": name, "description": description, "version": version },
+            "servers": each_endpoint(|endpoint| json!({ "url": endpoint.url })),
+            "paths": {},
+        }),
+        _ => json!({ "name": name, "protocol": agent.protocol, "endpoints": endpoints }),
+    }
+}
+
+fn a2a_interface(endpoint: &Endpoint) -> Value {
+    let mut interface = json!({
+        "url": endpoint.url,
+        "protocolBinding": endpoint.binding.clone().unwrap_or(Binding::JSON_RPC),
+        "protocolVersion": endpoint.protocol_version.as_deref().unwrap_or("0.3.0"),
+    });
+    if let Some(tenant) = &endpoint.tenant {
+        interface["tenant"] = tenant.as_str().into();
+    }
+    interface
+}
+
+fn mcp_remote(endpoint: &Endpoint) -> Value {
+    let kind = endpoint.binding.as_ref().map_or("streamable-http", Binding::as_str);
+    json!({ "type": kind, "url": endpoint.url })
+}
