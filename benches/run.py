@@ -11,7 +11,7 @@ import subprocess
 import sys
 from collections.abc import Callable, Iterator
 
-from suite import reads, routed_python, routed_rust, runtimes, scale, soak, store, walks
+from suite import reads, routed_python, routed_rust, runtimes, scale, serve_soak, soak, store, walks
 from suite.harness import PEERS_PYTHON, TESTBED, UPSTREAM, BrokenError, Command, Row, testbed
 
 Benchmark = Callable[[], Iterator[Row]]
@@ -40,6 +40,7 @@ USUAL: list[Benchmark] = [
     store.reports,
     store.writes,
 ]
+SOAKS: list[Benchmark] = [soak.soak, serve_soak.serve_soak]
 NEED_PEERS: set[Benchmark] = {runtimes.python, reads.warm, walks.cold, walks.latency, walks.fan_out}
 NEED_HTTPX2: set[Benchmark] = {
     routed_python.python_calls,
@@ -50,6 +51,7 @@ NEED_NODE: set[Benchmark] = {
     routed_python.python_calls,
     routed_rust.rust_calls,
     routed_rust.rust_streams,
+    serve_soak.serve_soak,
 }
 NEED_TESTBED: set[Benchmark] = {
     *NEED_PEERS,
@@ -59,6 +61,7 @@ NEED_TESTBED: set[Benchmark] = {
     runtimes.fleet,
     scale.descriptors,
     soak.soak,
+    serve_soak.serve_soak,
 }
 
 
@@ -83,10 +86,10 @@ def missing_for(chosen: list[Benchmark]) -> Iterator[str]:
 
 
 def main() -> int:
-    by_name = {benchmark.__name__: benchmark for benchmark in [*USUAL, soak.soak]}
+    by_name = {benchmark.__name__: benchmark for benchmark in [*USUAL, *SOAKS]}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument(
-        "names", nargs="*", help=f"any of {', '.join(by_name)}; by default, all but soak"
+        "names", nargs="*", help=f"any of {', '.join(by_name)}; by default, all but the soaks"
     )
     names = parser.parse_args().names or [benchmark.__name__ for benchmark in USUAL]
     if unknown := [name for name in names if name not in by_name]:
