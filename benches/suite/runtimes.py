@@ -75,3 +75,7 @@ def mcp() -> Iterator[Row]:
     row.figure += f"; p99 {duration(ours['p99_ms'])}"
     row.goal, row.met = "Under 0.5 ms", millis < 0.5
     yield row
+
+    call = run["remote_call"]
+    name = "`locus mcp`: a repeated call to an agent that takes 20 ms a request"
+    yield beside(name, call["agent_ms"], "a direct call", call["direct_ms"])
