@@ -22,6 +22,7 @@ from typing import Any
 import uvicorn
 from starlette.applications import Starlette
 from starlette.datastructures import Headers
+from starlette.responses import Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from support.binary import EXAMPLES
@@ -115,6 +116,21 @@ def mcp_app(replica: Replica, *, stateless: bool = False) -> Starlette:
     server.add_tool(tool, "look_up", annotations=ToolAnnotations(read_only_hint=True))
     server.add_tool(tool, "file", annotations=ToolAnnotations(idempotent_hint=True))
     return server.streamable_http_app(stateless_http=stateless, host=replica.address)
+
+
+def legacy_mcp_app(replica: Replica) -> Starlette:
+    """Turns revision 2026-07-28 away as an older server would, so every client has a session."""
+
+    def only_legacy(app: ASGIApp) -> ASGIApp:
+        async def filtered(scope: Scope, receive: Receive, send: Send) -> None:
+            is_modern = (b"mcp-protocol-version", b"2026-07-28") in scope.get("headers", [])
+            await (Response(status_code=400) if is_modern else app)(scope, receive, send)
+
+        return filtered
+
+    app = mcp_app(replica)
+    app.add_middleware(only_legacy)
+    return app
 
 
 def fastmcp_app(replica: Replica, *, resumable: bool = False) -> Starlette:
@@ -226,6 +242,7 @@ def fastapi_app(replica: Replica) -> Starlette:
 
 APPS: dict[str, Callable[[Replica], Starlette]] = {
     "mcp": mcp_app,
+    "mcp-legacy": legacy_mcp_app,
     "mcp-stateless": lambda replica: mcp_app(replica, stateless=True),
     "fastmcp": fastmcp_app,
     "fastmcp-resumable": lambda replica: fastmcp_app(replica, resumable=True),
