@@ -98,8 +98,10 @@ fn check_params(method: &str, params: &Value) -> Result<(), String> {
         let read = serde_path_to_error::deserialize::<_, T>(params);
         read.map(drop).map_err(|error| error.to_string())
     }
+    let is_modern = params["_meta"].get("io.modelcontextprotocol/protocolVersion").is_some();
     match method {
-        "initialize" => check::<InitializeRequestParams>(params),
+        // Revision 2026-07-28 has no such method.
+        "initialize" if !is_modern => check::<InitializeRequestParams>(params),
         "tools/call" => check::<CallToolRequestParams>(params),
         "tools/list" => check::<PaginatedRequestParams>(params),
         "ping" | "server/discover" => check::<JsonObject>(params),

@@ -1,10 +1,12 @@
 //! `/mcp`
 
+use agent_locus_lab::HttpRequest;
 use agent_locus_lab::mcp::{Era, McpServer};
 use reqwest::{Method, RequestBuilder};
 use serde_json::{Value, json};
 
-use crate::stage::{Running, Stage, json};
+use crate::stage::{CONFIG, Running, Stage, json};
+use crate::wire::until;
 
 const NOTES: &str = "https://notes.test/mcp";
 
@@ -63,14 +65,33 @@ async fn clients_of_either_era_share_one_session_with_a_server_until_the_end() {
     assert_eq!(stage.lab.web().request_count(), 1);
 
     let metrics = server.get("/metrics").await.text().await.unwrap();
-    assert!(
-        metrics
-            .lines()
-            .any(|line| line.contains("call") && line.contains("_count") && !line.ends_with(" 0")),
-        "{metrics}"
-    );
+    // `initialize`, its notification and the two calls.
+    assert!(metrics.contains("locus_calls_total{outcome=\"ok\"} 4"), "{metrics}");
     server.stop().await.unwrap().unwrap();
     assert_eq!(stage.lab.web().requests().pop().unwrap().method, Method::DELETE);
+}
+
+#[tokio::test]
+async fn each_scope_has_its_own_allowances_and_sessions_until_a_reload() {
+    let stage = stage().await;
+    let scopes = "[[scopes]]\nname = 'acme'\ntoken = 'acme-token'\nallow = '127.0.0.0/8'\n\
+        [[scopes]]\nname = 'guest'\ntoken = 'guest-token'\n";
+    stage.write(CONFIG, scopes);
+    let mut options = Stage::options();
+    options.token = Some("operator-token".into());
+    let server = stage.serve_with(options).await.unwrap();
+    let call = || post(&server, message("tools/call", &echo()));
+
+    assert_eq!(call().send().await.unwrap().status(), 401);
+    assert_echoes(call().bearer_auth("operator-token")).await;
+    assert_echoes(call().header("locus-token", "acme-token")).await;
+    let refused = json(call().bearer_auth("guest-token").send().await.unwrap()).await;
+    assert!(refused["result"]["content"][0]["text"].as_str().unwrap().contains("to permit"));
+
+    stage.write(CONFIG, scopes.replace("guest", "visitor"));
+    let is_farewell = |request: &HttpRequest| request.method == Method::DELETE;
+    until(|| stage.lab.web().requests().into_iter().filter(is_farewell).count() == 2).await;
+    assert_echoes(call().bearer_auth("acme-token")).await;
 }
 
 #[tokio::test]
@@ -82,9 +103,7 @@ async fn a_call_in_flight_finishes_when_the_server_is_told_to_stop() {
 
     let hold = stage.lab.web().hold(NOTES).unwrap();
     let call = tokio::spawn(assert_echoes(post(&server, message("tools/call", &echo()))));
-    while stage.lab.web().request_count() == 0 {
-        tokio::task::yield_now().await;
-    }
+    until(|| stage.lab.web().request_count() > 0).await;
     let address = server.url.trim_start_matches("http://").to_owned();
     let stopped = server.stop();
     while tokio::net::TcpStream::connect(&address).await.is_ok() {
@@ -110,6 +129,17 @@ async fn a_bad_request_gets_a_json_rpc_error() {
         assert_eq!(response.status(), status);
         assert_eq!(json(response).await["error"]["code"], code);
     }
+    let meta = json!({
+        "io.modelcontextprotocol/protocolVersion": "2026-07-28",
+        "io.modelcontextprotocol/clientCapabilities": {},
+    });
+    let removed = post(&server, message("initialize", &json!({"_meta": meta})))
+        .header("mcp-protocol-version", "2026-07-28")
+        .header("mcp-method", "initialize");
+    let response = removed.send().await.unwrap();
+    assert_eq!(response.status(), 404);
+    assert_eq!(json(response).await["error"]["code"], -32601);
+
     let notification = json!({"jsonrpc": "2.0", "method": "notifications/cancelled", "params": 1});
     assert_eq!(post(&server, notification.to_string()).send().await.unwrap().status(), 202);
     assert_eq!(server.get("/mcp").await.status(), 405);
