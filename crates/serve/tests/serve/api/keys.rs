@@ -64,6 +64,8 @@ async fn a_keyed_endpoint_is_shown_and_reported_as_its_route() {
     let (_stage, server) = serve().await;
     let route = format!("{}/agents/drafts", server.url);
     let (_, skill) = get(&server, "/v1/resolve?target=drafts").await;
+    // Otherwise the warming of this agent could bring the first event.
+    get(&server, "/v1/resolve?target=ledger").await;
     let mut stream = subscribe(&server).await;
 
     let report = json!({ "endpoint": route, "outcome": "unreachable" });

@@ -40,6 +40,7 @@ async fn what_one_scope_knows_is_not_listed_searched_or_reported_by_another() {
     let get = |path| server.request(Method::GET, path);
     let post = |path, body: Value| server.request(Method::POST, path).body(body.to_string());
     let skill = send_as("acme", get("/v1/resolve?target=shop.test&name=a1")).await;
+    send_as("acme", get("/v1/resolve?target=ledger")).await;
     let counts = async |token| {
         let search = post("/search", json!({ "query": { "text": "draft ledger" } }));
         let report = json!({ "endpoint": skill["endpoint"]["url"], "outcome": "ok" });
@@ -52,7 +53,7 @@ async fn what_one_scope_knows_is_not_listed_searched_or_reported_by_another() {
         ]
     };
 
-    assert_eq!(counts("acme").await, [1, 2, 2, 2, 1]);
+    assert_eq!(counts("acme").await, [2, 2, 2, 2, 1]);
     for token in OTHERS {
         assert_eq!(counts(token).await, [0; 5], "{token}");
     }
