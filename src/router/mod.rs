@@ -59,6 +59,7 @@ use self::body::Sender;
 use self::call::{Call, Reply, resolve};
 pub use self::error::{Error, ErrorKind};
 pub use self::headers::{ATTEMPTS_HEADER, ENDPOINT_HEADER};
+use self::incoming::is_event_stream;
 pub use self::record::{CallOutcome, CallRecord};
 use self::record::{Observer, Recorder};
 use self::request::RoutedRequest;
@@ -218,7 +219,9 @@ impl Router {
             call_stream,
             guard,
         });
-        let is_subscription = is_open && call.protocol.subscribes() && head.status.is_success();
+        let is_subscription = call.protocol.subscribes()
+            && head.status.is_success()
+            && is_event_stream(&head.headers);
         Response::from_parts(head, Body::new(incoming, sender, is_subscription))
     }
 }

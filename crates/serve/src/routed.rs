@@ -34,8 +34,8 @@ pub(crate) async fn call(
     headers.append(CONTENT_SECURITY_POLICY, HeaderValue::from_static("sandbox"));
     response.map(|body| {
         if body.is_subscription() {
-            let closing = Box::pin(tenant.closing.clone().cancelled_owned());
-            Subscription { body, closing }.map_err(Into::into).boxed_unsync()
+            let revoked = Box::pin(tenant.revoked.clone().cancelled_owned());
+            Subscription { body, revoked }.map_err(Into::into).boxed_unsync()
         } else {
             body.map_err(Into::into).boxed_unsync()
         }
@@ -53,10 +53,10 @@ fn remove_redirects_here(headers: &mut HeaderMap, hosts: &OwnHosts, authority: &
     }
 }
 
-/// A stream that has no end of its own, and so ends with its configuration. The client opens it again.
+/// A stream that has no end of its own, and so ends with its caller's token or with the server.
 struct Subscription {
     body: Body,
-    closing: Pin<Box<WaitForCancellationFutureOwned>>,
+    revoked: Pin<Box<WaitForCancellationFutureOwned>>,
 }
 
 impl http_body::Body for Subscription {
@@ -67,7 +67,7 @@ impl http_body::Body for Subscription {
         mut self: Pin<&mut Self>,
         context: &mut Context<'_>,
     ) -> Poll<Option<Result<Frame<Bytes>, Error>>> {
-        if self.closing.as_mut().poll(context).is_ready() {
+        if self.revoked.as_mut().poll(context).is_ready() {
             return Poll::Ready(None);
         }
         Pin::new(&mut self.body).poll_frame(context)

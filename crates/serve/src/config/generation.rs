@@ -4,11 +4,12 @@ use std::collections::HashMap;
 use std::sync::Arc;
 
 use agent_locus::settings::Settings;
-use agent_locus::{Builder, printable};
+use agent_locus::{Builder, Locus, printable};
 use http::HeaderMap;
 
 use super::Tenant;
 use super::access::{Access, refused};
+use super::grant::Grant;
 use super::token::{Token, Tokens};
 use crate::Error;
 use crate::observe::Observer;
@@ -19,6 +20,8 @@ pub(super) struct Generation {
     /// The other tenants, by name.
     scopes: HashMap<String, Arc<Tenant>>,
     tokens: Tokens<Arc<Tenant>>,
+    /// Each tenant's, by name.
+    grants: HashMap<String, Arc<Grant>>,
 }
 
 impl Generation {
@@ -35,7 +38,15 @@ impl Generation {
         if let Some(previous) = previous {
             builder = builder.inherit_from(&previous.operator.locus);
         }
-        let operator = Tenant::new(builder.settings(settings)?.build()?, true, observer.clone());
+        let mut grants = HashMap::new();
+        let mut tenant_of = |locus: Locus, is_operator: bool, token: Option<Token>| {
+            let name = locus.scope().name().to_owned();
+            let grant = Grant::of(token, previous.and_then(|previous| previous.grants.get(&name)));
+            let tenant = Tenant::new(locus, is_operator, &grant, observer.clone());
+            grants.insert(name, grant);
+            tenant
+        };
+        let operator = tenant_of(builder.settings(settings)?.build()?, true, operator_token);
 
         let mut tokens = Tokens::new();
         if let Some(token) = operator_token {
@@ -52,7 +63,7 @@ impl Generation {
             if let Some(namesake) = previous.and_then(|previous| previous.scopes.get(&name)) {
                 scope = scope.inherit_from(&namesake.locus);
             }
-            let tenant = Tenant::new(operator.locus.scoped(scope)?, false, observer.clone());
+            let tenant = tenant_of(operator.locus.scoped(scope)?, false, Some(token));
             if tokens.insert(token, Arc::clone(&tenant)).is_some() {
                 return refused(format!("{shown} has another's token; each needs its own"));
             }
@@ -67,7 +78,7 @@ impl Generation {
         } else {
             access.check_without_tokens(&operator.locus)?;
         }
-        Ok(Self { operator, scopes, tokens })
+        Ok(Self { operator, scopes, tokens, grants })
     }
 
     pub(super) fn authenticate(&self, headers: &mut HeaderMap) -> Result<Arc<Tenant>, Refusal> {
@@ -88,9 +99,18 @@ impl Generation {
         }
     }
 
-    pub(super) fn end_subscriptions(&self) {
+    /// Ends its warming and its streams of events.
+    pub(super) fn close(&self) {
         for tenant in self.tenants() {
             tenant.closing.cancel();
+        }
+    }
+
+    /// Also ends the streams on which its callers listen to agents.
+    pub(super) fn revoke(&self) {
+        self.close();
+        for grant in self.grants.values() {
+            grant.revoked.cancel();
         }
     }
 }
@@ -98,6 +118,6 @@ impl Generation {
 /// Otherwise the warming would outlive a server that is dropped without being stopped.
 impl Drop for Generation {
     fn drop(&mut self) {
-        self.end_subscriptions();
+        self.close();
     }
 }

@@ -3,6 +3,7 @@
 mod access;
 mod files;
 mod generation;
+mod grant;
 mod loader;
 mod retired;
 mod tenant;
@@ -69,7 +70,7 @@ impl LiveConfig {
     }
 
     pub(crate) fn end_subscriptions(&self) {
-        self.current.load().end_subscriptions();
+        self.current.load().revoke();
     }
 
     /// Writes what has been learned to the store.

@@ -24,7 +24,7 @@ pub(super) struct Retired {
 
 impl Retired {
     pub(super) fn add(&mut self, generation: &Generation) {
-        generation.end_subscriptions();
+        generation.close();
         self.tenants.extend(generation.tenants().cloned());
         self.roots.push(generation.operator.locus.clone());
     }

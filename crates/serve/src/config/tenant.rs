@@ -7,6 +7,7 @@ use agent_locus::router::Router;
 use agent_locus_mcp::HttpServer;
 use tokio_util::sync::CancellationToken;
 
+use super::grant::Grant;
 use crate::observe::Observer;
 
 pub(crate) struct Tenant {
@@ -16,13 +17,19 @@ pub(crate) struct Tenant {
     pub(crate) mcp: OnceLock<HttpServer>,
     /// Whether it is the scope that the settings themselves describe.
     pub(crate) is_operator: bool,
-    /// Cancelled when the configuration is replaced, or the server stops. Streams that have no end
-    /// of their own end then.
+    /// Cancelled when the configuration is replaced, or the server stops.
     pub(crate) closing: CancellationToken,
+    /// Cancelled when its token no longer stands for this scope, or the server stops.
+    pub(crate) revoked: CancellationToken,
 }
 
 impl Tenant {
-    pub(super) fn new(locus: Locus, is_operator: bool, observer: Observer) -> Arc<Self> {
+    pub(super) fn new(
+        locus: Locus,
+        is_operator: bool,
+        grant: &Grant,
+        observer: Observer,
+    ) -> Arc<Self> {
         let router = locus.router().observe(move |call| observer.call(call));
         Arc::new(Self {
             locus,
@@ -30,6 +37,7 @@ impl Tenant {
             mcp: OnceLock::new(),
             is_operator,
             closing: CancellationToken::new(),
+            revoked: grant.revoked.clone(),
         })
     }
 

@@ -70,6 +70,22 @@ async fn an_mcp_clients_subscription_ends_cleanly_and_holds_nothing_up() {
 }
 
 #[tokio::test]
+async fn a_get_that_an_mcp_agent_answers_with_a_document_is_a_call_like_any_other() {
+    let stage = Stage::new().await;
+    let url = configure_billing(&stage);
+    stage.write(CONFIG, billing_at(&url).replace("'https'", "'mcp'"));
+    let held = stage.lab.web().hold(&url).unwrap();
+    let server = stage.serve().await;
+    let call = send(&server, CALL.replace("POST", "GET")).await;
+    until(|| stage.lab.web().requests().iter().any(|it| it.method == Method::GET)).await;
+
+    let _stopped = server.stop();
+    drop(held);
+
+    assert!(rest_of(call).await.ends_with("{}"));
+}
+
+#[tokio::test]
 async fn a_port_that_is_taken_is_named_in_the_error() {
     let stage = Stage::new().await;
     let first = stage.serve().await;

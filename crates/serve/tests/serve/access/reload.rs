@@ -2,6 +2,7 @@
 
 use std::fs;
 
+use futures_util::FutureExt as _;
 use serde_json::json;
 
 use super::scopes::scope;
@@ -118,4 +119,27 @@ async fn a_scope_is_added_once_its_token_file_appears_and_can_be_removed() {
     fs::remove_file(stage.path("acme.token")).unwrap();
     until_reloads(&server, OPERATOR, "ok", 2).await;
     assert_eq!(status().await, 401);
+}
+
+#[tokio::test]
+async fn a_subscription_outlasts_a_reload_but_not_its_token() {
+    let config = echo_agent("echo").replace("openapi", "mcp");
+    let stage = stage_with(&config).await;
+    let events = agent_locus_lab::Response::ok("text/event-stream", ": open\n\n").stalled();
+    stage.lab.web().serve("https://shop.test/echo", events).unwrap();
+    stage.write("token", "first");
+    let mut options = Stage::options();
+    options.token_file = Some(stage.path("token"));
+    let server = stage.serve_with(options).await.unwrap();
+    let mut stream = get_as(&server, "first", "/agents/echo").await;
+    stream.chunk().await.unwrap().unwrap();
+
+    stage.write(CONFIG, format!("{config}realm = 'prod'"));
+    until_reloads(&server, "first", "ok", 1).await;
+    stage.write(CONFIG, &config);
+    until_reloads(&server, "first", "ok", 2).await;
+    assert!(stream.chunk().now_or_never().is_none());
+
+    stage.write("token", "second");
+    assert_eq!(stream.chunk().await.unwrap(), None);
 }
