@@ -145,7 +145,7 @@ async fn refusal(mut response: Response) -> Failure {
     if matches!(status, StatusCode::UNAUTHORIZED | StatusCode::FORBIDDEN) {
         message.push_str("; it needs a credential that it accepts");
     }
-    Failure { problem: Problem::new(ProblemKind::Http, message), status: Some(status) }
+    Failure { problem: Problem::http(status.as_u16(), message), status: Some(status) }
 }
 
 fn destination(redirect: &Response) -> Result<Url, Problem> {

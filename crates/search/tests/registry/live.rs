@@ -97,7 +97,8 @@ async fn retry_after_binds_every_question_even_a_forced_one() {
     let registry = world.registry(Kind::DnsAid, HOST, [billing()]);
     let finder = world.finder([&registry]);
     registry.limit_after(0, "120");
-    assert_eq!(kinds(&finder.search(&about("invoice"), 5).await), [ProblemKind::Http]);
+    let limited = finder.search(&about("invoice"), 5).await;
+    assert_eq!((kinds(&limited), limited.problems[0].status), (vec![ProblemKind::Http], Some(429)));
     registry.recover();
 
     world.pass(119);
