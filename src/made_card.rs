@@ -5,30 +5,11 @@ use serde_json::{Value, json};
 
 /// A card in the form of the agent's protocol, which names `endpoints`.
 pub fn made_card(agent: &Agent, endpoints: &[Endpoint]) -> Value {
-    let name = &agent.name;
-    let description = agent.description.as_ref().unwrap_or(name);
-    let version = agent.version.as_deref().unwrap_or("unknown");
+    let (name, description, version) = (&agent.name, description_of(agent), version_of(agent));
     let each_endpoint =
         |describe: fn(&Endpoint) -> Value| -> Value { endpoints.iter().map(describe).collect() };
     match agent.protocol {
-        // It has the fields of versions 0.3 and 1.0, so that a client of either can read it.
-        Protocol::A2a => {
-            let interfaces = each_endpoint(a2a_interface);
-            let skill = |id| json!({ "id": id, "name": id, "description": id, "tags": [] });
-            json!({
-                "name": name,
-                "description": description,
-                "version": version,
-                "url": interfaces[0]["url"],
-                "preferredTransport": interfaces[0]["protocolBinding"],
-                "protocolVersion": interfaces[0]["protocolVersion"],
-                "supportedInterfaces": interfaces,
-                "capabilities": {},
-                "defaultInputModes": ["text/plain"],
-                "defaultOutputModes": ["text/plain"],
-                "skills": agent.capabilities.iter().map(skill).collect::<Value>(),
-            })
-        }
+        Protocol::A2a => made_a2a_card(agent, endpoints),
         Protocol::Mcp => json!({
             "name": name,
             "description": description,
@@ -43,6 +24,33 @@ pub fn made_card(agent: &Agent, endpoints: &[Endpoint]) -> Value {
         }),
         _ => json!({ "name": name, "protocol": agent.protocol, "endpoints": endpoints }),
     }
+}
+
+/// It has the fields of versions 0.3 and 1.0, so that a client of either can read it.
+pub(crate) fn made_a2a_card(agent: &Agent, endpoints: &[Endpoint]) -> Value {
+    let interfaces: Value = endpoints.iter().map(a2a_interface).collect();
+    let skill = |id| json!({ "id": id, "name": id, "description": id, "tags": [] });
+    json!({
+        "name": agent.name,
+        "description": description_of(agent),
+        "version": version_of(agent),
+        "url": interfaces[0]["url"],
+        "preferredTransport": interfaces[0]["protocolBinding"],
+        "protocolVersion": interfaces[0]["protocolVersion"],
+        "supportedInterfaces": interfaces,
+        "capabilities": {},
+        "defaultInputModes": ["text/plain"],
+        "defaultOutputModes": ["text/plain"],
+        "skills": agent.capabilities.iter().map(skill).collect::<Value>(),
+    })
+}
+
+fn description_of(agent: &Agent) -> &str {
+    agent.description.as_deref().unwrap_or(&agent.name)
+}
+
+fn version_of(agent: &Agent) -> &str {
+    agent.version.as_deref().unwrap_or("unknown")
 }
 
 fn a2a_interface(endpoint: &Endpoint) -> Value {

@@ -6,9 +6,10 @@ use bytes::Bytes;
 use http::header::{ACCEPT, CACHE_CONTROL, CONTENT_TYPE};
 use http::{HeaderValue, Method, Response, Uri};
 use reqwest::Url;
-use serde_json::{Map, Value, json};
+use serde_json::{Map, Value};
 
 use crate::Locus;
+use crate::made_card::made_a2a_card;
 use crate::router::call::call_for_router;
 use crate::router::incoming::read_ahead;
 use crate::router::request::RoutedRequest;
@@ -202,31 +203,9 @@ impl Routes<'_> {
         Some(own + &rest_to(interface, self.skill)?)
     }
 
-    /// It has the fields of versions 0.3 and 1.0, so that a client of either can read it.
     fn made_card(&self) -> Value {
-        let agent = self.agent;
-        let endpoint = self.skill.endpoint();
-        let url = format!("{}{}", self.origin, self.route);
-        let binding = endpoint.binding.clone().unwrap_or(Binding::JSON_RPC);
-        let version = endpoint.protocol_version.as_deref().unwrap_or("0.3.0");
-        let mut interface =
-            json!({ "url": url, "protocolBinding": binding, "protocolVersion": version });
-        if let Some(tenant) = &endpoint.tenant {
-            interface["tenant"] = tenant.as_str().into();
-        }
-        let skill = |id| json!({ "id": id, "name": id, "description": id, "tags": [] });
-        json!({
-            "name": agent.name,
-            "description": agent.description.as_ref().unwrap_or(&agent.name),
-            "version": agent.version.as_deref().unwrap_or("unknown"),
-            "url": url,
-            "preferredTransport": binding,
-            "protocolVersion": version,
-            "supportedInterfaces": [interface],
-            "capabilities": {},
-            "defaultInputModes": ["text/plain"],
-            "defaultOutputModes": ["text/plain"],
-            "skills": agent.capabilities.iter().map(skill).collect::<Vec<_>>(),
-        })
+        let mut endpoint = self.skill.endpoint().clone();
+        endpoint.url = format!("{}{}", self.origin, self.route);
+        made_a2a_card(self.agent, &[endpoint])
     }
 }
