@@ -3,8 +3,8 @@
 use std::borrow::Cow;
 use std::collections::HashMap;
 
-use agent_locus_core::{Endpoint, Query, SecretQueries, Target, without_secrets};
-use url::{Origin, Url};
+use agent_locus_core::{Endpoint, Query, Target, UrlKeys, without_secrets};
+use url::Url;
 
 use crate::Locus;
 use crate::router::Route;
@@ -12,128 +12,146 @@ use crate::router::Route;
 const HIDDEN: &str = "[hidden]";
 
 /// A tenant's configured URLs that may hold a key, in their path or their query string.
+#[derive(Clone, Copy)]
+pub struct KeyedUrls<'a> {
+    locus: &'a Locus,
+    configured: &'a ConfiguredKeys,
+}
+
+/// What the configuration alone tells about them.
 #[derive(Default)]
-pub struct KeyedUrls {
-    /// Each such endpoint as it is written, by the route that is shown in its place.
-    by_route: HashMap<String, String>,
-    /// The route for each spelling of such an endpoint.
-    routes: HashMap<String, String>,
-    origins: Vec<Origin>,
-    path_keys: SecretQueries,
-    queries: SecretQueries,
+pub(crate) struct ConfiguredKeys {
+    keys: UrlKeys,
+    routes: Routes,
+    /// The agents whose card has a key in its URL, which the card may repeat in its endpoints.
+    with_cards: Vec<Query>,
+}
+
+/// The routes that are shown in the place of endpoints.
+#[derive(Default)]
+struct Routes {
+    /// Each endpoint as it is written, by its route.
+    endpoints: HashMap<String, String>,
+    /// The route for each spelling of an endpoint.
+    by_spelling: HashMap<String, String>,
 }
 
 impl Locus {
     /// For a front end whose callers may not see the operator's keys. It is not stable.
     #[doc(hidden)]
-    pub fn keyed_urls(&self) -> &KeyedUrls {
-        self.tenant.keyed_urls.get_or_init(|| KeyedUrls::of(self))
+    pub fn keyed_urls(&self) -> KeyedUrls<'_> {
+        let configured = self.tenant.configured_keys.get_or_init(|| ConfiguredKeys::of(self));
+        KeyedUrls { locus: self, configured }
     }
 }
 
-impl KeyedUrls {
+impl ConfiguredKeys {
     fn of(locus: &Locus) -> Self {
-        let mut keyed = Self::default();
-        for agent in &locus.scope().agents {
-            for url in agent.urls() {
-                keyed.add_keys(&url);
+        let agents = &locus.scope().agents;
+        let mut configured = Self::default();
+        for url in agents.iter().flat_map(|it| it.urls()).chain(locus.process.search.urls()) {
+            configured.keys.add(&url);
+        }
+        for agent in agents {
+            let query = Query::from(Target::from(agent.id().clone()));
+            let endpoints = agent.own_endpoints().unwrap_or_default();
+            configured.routes.add(&query, &endpoints, &configured.keys);
+            if endpoints.is_empty() && agent.urls().any(|it| configured.keys.are_in(it.as_str())) {
+                configured.with_cards.push(query);
             }
-            let route = Route::from(Query::from(Target::from(agent.id().clone()))).to_string();
-            for endpoint in agent.own_endpoints().into_iter().flatten() {
-                keyed.add_endpoint(endpoint, &route);
+        }
+        configured
+    }
+}
+
+impl Routes {
+    /// Adds those of an agent's `endpoints` that have one of `keys`.
+    fn add(&mut self, agent: &Query, endpoints: &[Endpoint], keys: &UrlKeys) {
+        let agents_route = Route::from(agent.clone()).to_string();
+        let keyed = endpoints.iter().filter(|it| keys.are_in(&it.url));
+        for (position, endpoint) in keyed.enumerate() {
+            // An agent's endpoints share a route, but a caller has to tell them apart.
+            let route = match position {
+                0 => agents_route.clone(),
+                _ => format!("{agents_route}#{}", position + 1),
+            };
+            let as_in_errors = Some(without_secrets(&endpoint.url)).filter(|it| keys.are_in(it));
+            let spellings = [Some(endpoint.url.clone()), endpoint.parsed().map(String::from)];
+            for spelling in spellings.into_iter().chain([as_in_errors]).flatten() {
+                self.by_spelling.entry(spelling).or_insert_with(|| route.clone());
             }
-        }
-        for url in locus.process.search.urls() {
-            keyed.add_keys(&url);
-        }
-        keyed
-    }
-
-    fn add_keys(&mut self, url: &Url) {
-        self.path_keys.add_path_keys(url);
-        self.queries.add(url);
-        if self.has_key(url) {
-            self.origins.push(url.origin());
+            self.endpoints.insert(route, endpoint.url.clone());
         }
     }
+}
 
-    fn add_endpoint(&mut self, endpoint: Endpoint, agents_route: &str) {
-        let Some(url) = endpoint.parsed().filter(|url| self.has_key(url)) else { return };
-        // An agent's endpoints share a route, but a caller has to tell them apart.
-        let mut route = agents_route.to_owned();
-        let mut number = 1;
-        while self.by_route.contains_key(&route) {
-            number += 1;
-            route = format!("{agents_route}#{number}");
-        }
-        let mut spellings = vec![endpoint.url.clone(), url.to_string()];
-        if are_in(&self.path_keys, url.path()) {
-            // As errors and events give it.
-            spellings.push(without_secrets(&endpoint.url));
-        }
-        for spelling in spellings {
-            self.routes.entry(spelling).or_insert_with(|| route.clone());
-        }
-        self.by_route.insert(route, endpoint.url);
-    }
-
+impl<'a> KeyedUrls<'a> {
     /// Whether there is nothing to hide.
-    pub fn is_empty(&self) -> bool {
-        self.origins.is_empty()
+    pub fn is_empty(self) -> bool {
+        self.configured.keys.is_empty()
     }
 
-    /// The endpoints that are hidden, as they are written.
-    pub fn endpoints(&self) -> impl Iterator<Item = &str> {
-        self.by_route.values().map(String::as_str)
+    /// The configured endpoints that are hidden, as they are written.
+    pub fn endpoints(self) -> impl Iterator<Item = &'a str> {
+        self.configured.routes.endpoints.values().map(String::as_str)
     }
 
     /// The endpoint that [`hide`](Self::hide) shows as `url`.
-    pub fn endpoint_shown_as(&self, url: &str, origin: &str) -> Option<&str> {
-        self.by_route.get(url.strip_prefix(origin)?).map(String::as_str)
+    pub fn endpoint_shown_as(self, url: &str, origin: &str) -> Option<String> {
+        let route = url.strip_prefix(origin)?;
+        let configured = self.configured.routes.endpoints.get(route).cloned();
+        configured.or_else(|| self.routes_from_cards().endpoints.remove(route))
     }
 
     /// Whether `url` has one of the keys, as when a card repeats the key that it was fetched with.
-    pub fn has_key(&self, url: &Url) -> bool {
-        // The value of a parameter may be a common word, which means nothing in a stranger's path.
-        let is_own = !self.is_empty() && self.origins.contains(&url.origin());
-        self.shows_key(url.as_str()) || (is_own && are_in(&self.queries, url.path()))
-    }
-
-    /// `url` need not be well-formed.
-    fn shows_key(&self, url: &str) -> bool {
-        are_in(&self.path_keys, url)
-            || url.split_once('?').is_some_and(|(_, query)| are_in(&self.queries, query))
+    pub fn has_key(self, url: &Url) -> bool {
+        self.configured.keys.are_in(url.as_str())
     }
 
     /// `text` with each keyed endpoint replaced by its route at `origin`. Of any other URL with a key,
     /// only the origin is left.
-    pub fn hide<'t>(&self, text: &'t str, origin: &str) -> Cow<'t, str> {
+    pub fn hide<'t>(self, text: &'t str, origin: &str) -> Cow<'t, str> {
         if self.is_empty() || !text.contains("://") {
             return text.into();
         }
-        if let Some(route) = self.routes.get(text) {
+        if let Some(route) = self.configured.routes.by_spelling.get(text) {
             return format!("{origin}{route}").into();
         }
         let mut shown = String::with_capacity(text.len());
         let mut rest = text;
         while let Some((before, url, after)) = split_at_url(rest) {
             shown.push_str(before);
-            match (self.routes.get(url), Url::parse(url)) {
-                (Some(route), _) => shown.extend([origin, route]),
-                (None, Ok(keyed)) if self.has_key(&keyed) => {
-                    shown.extend([&keyed.origin().ascii_serialization(), "/", HIDDEN]);
-                }
-                (None, Err(_)) if self.shows_key(url) => shown.push_str(HIDDEN),
-                _ => shown.push_str(url),
-            }
+            shown.push_str(&self.hide_url(url, origin));
             rest = after;
         }
         (shown + rest).into()
     }
-}
 
-fn are_in(secrets: &SecretQueries, text: &str) -> bool {
-    secrets.redact(text) != text
+    fn hide_url<'u>(self, url: &'u str, origin: &str) -> Cow<'u, str> {
+        if !self.configured.keys.are_in(url) {
+            return url.into();
+        }
+        let configured = self.configured.routes.by_spelling.get(url).cloned();
+        if let Some(route) = configured.or_else(|| self.routes_from_cards().by_spelling.remove(url))
+        {
+            return format!("{origin}{route}").into();
+        }
+        match Url::parse(url) {
+            Ok(url) => format!("{}/{HIDDEN}", url.origin().ascii_serialization()).into(),
+            Err(_) => HIDDEN.into(),
+        }
+    }
+
+    /// For the endpoints that are known only from a card which has been read.
+    fn routes_from_cards(self) -> Routes {
+        let mut routes = Routes::default();
+        for agent in &self.configured.with_cards {
+            if let Some(skill) = self.locus.hot(agent) {
+                routes.add(agent, &skill.agent().endpoints, &self.configured.keys);
+            }
+        }
+        routes
+    }
 }
 
 /// What is before the first URL in prose or JSON, the URL, and what follows it.

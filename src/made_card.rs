@@ -30,19 +30,22 @@ pub fn made_card(agent: &Agent, endpoints: &[Endpoint]) -> Value {
 pub(crate) fn made_a2a_card(agent: &Agent, endpoints: &[Endpoint]) -> Value {
     let interfaces: Value = endpoints.iter().map(a2a_interface).collect();
     let skill = |id| json!({ "id": id, "name": id, "description": id, "tags": [] });
-    json!({
+    let mut card = json!({
         "name": agent.name,
         "description": description_of(agent),
         "version": version_of(agent),
-        "url": interfaces[0]["url"],
-        "preferredTransport": interfaces[0]["protocolBinding"],
-        "protocolVersion": interfaces[0]["protocolVersion"],
         "supportedInterfaces": interfaces,
         "capabilities": {},
         "defaultInputModes": ["text/plain"],
         "defaultOutputModes": ["text/plain"],
         "skills": agent.capabilities.iter().map(skill).collect::<Value>(),
-    })
+    });
+    if let Some(first) = interfaces.get(0) {
+        card["url"] = first["url"].clone();
+        card["preferredTransport"] = first["protocolBinding"].clone();
+        card["protocolVersion"] = first["protocolVersion"].clone();
+    }
+    card
 }
 
 fn description_of(agent: &Agent) -> &str {

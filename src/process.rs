@@ -12,10 +12,11 @@ use agent_locus_search::{
 use parking_lot::Mutex;
 
 use crate::failover::RetryBudget;
+use crate::keyed_urls::ConfiguredKeys;
 use crate::lru::SharedLru;
 use crate::router::Routing;
 use crate::search::{SearchSettings, Searcher};
-use crate::{Error, KeyedUrls, Scope};
+use crate::{Error, Scope};
 
 /// How many endpoints a tenant keeps figures about.
 pub(crate) const MAX_CALLED_ENDPOINTS: usize = 4096;
@@ -35,7 +36,7 @@ pub(crate) struct Tenant {
     /// By endpoint.
     pub(crate) retry_budgets: SharedLru<String, Arc<RetryBudget>>,
     pub(crate) routing: Routing,
-    pub(crate) keyed_urls: OnceLock<KeyedUrls>,
+    pub(crate) configured_keys: OnceLock<ConfiguredKeys>,
 }
 
 /// The tenants that are in memory.
@@ -223,8 +224,9 @@ impl Process {
         let predecessor = scope.predecessor.take();
         let routing =
             predecessor.as_ref().and_then(|it| it.routing_for(&scope)).unwrap_or_default();
-        let keyed_urls = OnceLock::new();
-        let tenant = Tenant { cache, network, scope, searcher, retry_budgets, routing, keyed_urls };
+        let configured_keys = OnceLock::new();
+        let tenant =
+            Tenant { cache, network, scope, searcher, retry_budgets, routing, configured_keys };
         if let Some(predecessor) = predecessor {
             predecessor.hand_over(&tenant, self);
         }

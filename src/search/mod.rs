@@ -112,7 +112,7 @@ impl Locus {
 
     /// [`search`](Self::search), for as many as `limit` hits.
     pub async fn search_up_to(&self, query: &Query, limit: usize) -> Result<Hits, Error> {
-        self.search_among(query, limit, |_| true).await
+        self.search_among(query, limit, |_| true, |it| it.agents.is_empty() || !it.conclusive).await
     }
 
     /// The registries that a search asks.
@@ -122,13 +122,27 @@ impl Locus {
     }
 
     /// [`search_up_to`](Self::search_up_to), in what is known here and in the registries that `may_ask` picks.
+    ///
+    /// A registry promises a listing for each agent, and not its tools. So a configured server that
+    /// will not list them leaves the result conclusive.
     #[doc(hidden)]
-    #[tracing::instrument(name = "search", skip_all, fields(%query))]
-    pub async fn search_among(
+    pub async fn search_as_registry(
         &self,
         query: &Query,
         limit: usize,
         may_ask: impl Fn(&Registry) -> bool,
+    ) -> Result<Hits, Error> {
+        self.search_among(query, limit, may_ask, |it| it.agents.is_empty()).await
+    }
+
+    /// `is_unread` picks the answers about configured agents that may be hiding a match.
+    #[tracing::instrument(name = "search", skip_all, fields(%query))]
+    async fn search_among(
+        &self,
+        query: &Query,
+        limit: usize,
+        may_ask: impl Fn(&Registry) -> bool,
+        is_unread: fn(&Discovery) -> bool,
     ) -> Result<Hits, Error> {
         self.cache_for(&self.for_owners(query))?;
         let budget = Budget::start(query);
@@ -136,7 +150,7 @@ impl Locus {
         let finder = &self.tenant.searcher.finder;
         let query = budget.apply(query.clone());
         let mut hits = finder.search_after(self.update_index(), &query, limit, may_ask).await;
-        for unread in configured.into_iter().filter(|it| it.agents.is_empty() || !it.conclusive) {
+        for unread in configured.into_iter().filter(is_unread) {
             hits.conclusive &= unread.conclusive;
             hits.problems.extend(unread.problems);
         }

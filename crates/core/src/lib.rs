@@ -28,6 +28,7 @@ mod target;
 mod text;
 mod time;
 mod trust;
+mod url_keys;
 
 pub use agent::{Agent, AgentId, Document, Endpoint};
 pub use allowance::{Allowance, InvalidAllowance};
@@ -54,3 +55,5 @@ pub use target::{Domain, InvalidTarget, Target, TargetUrl};
 pub use text::{printable, without_secrets};
 pub use time::{Clock, ManualClock, SystemClock, Timestamp};
 pub use trust::{Identity, PinClaims, SignatureStatus, Trust};
+#[doc(hidden)]
+pub use url_keys::UrlKeys;

@@ -78,11 +78,7 @@ impl SecretQueries {
 
     /// Adds whatever looks like a key in the path of `url`, where some hosted MCP servers have it.
     pub fn add_path_keys(&mut self, url: &Url) {
-        let runs = url.path().split(|c: char| !c.is_ascii_alphanumeric());
-        let is_key = |run: &&str| {
-            run.len() >= SHORTEST_PATH_KEY && run.contains(|c: char| c.is_ascii_digit())
-        };
-        self.path_keys.extend(runs.filter(is_key).map(String::from));
+        self.path_keys.extend(path_keys(url).map(String::from));
     }
 
     /// Makes `answer` private if it echoes a secret. Its endpoints stay whole, so that they still work.
@@ -190,12 +186,21 @@ impl fmt::Debug for SecretQueries {
     }
 }
 
-/// Whether a parameter has a value in lower-case words, and a name that does not suggest a key.
-fn is_plain_word(pair: &str) -> bool {
-    let Some((name, value)) = pair.split_once('=') else { return false };
+pub(crate) fn path_keys(url: &Url) -> impl Iterator<Item = &str> {
+    let runs = url.path().split(|c: char| !c.is_ascii_alphanumeric());
+    runs.filter(|run| run.len() >= SHORTEST_PATH_KEY && run.contains(|c: char| c.is_ascii_digit()))
+}
+
+pub(crate) fn is_key_name(name: &str) -> bool {
     let name = name.to_ascii_lowercase();
+    KEY_NAMES.iter().any(|part| name.contains(part))
+}
+
+/// Whether a parameter has a value in lower-case words, and a name that does not suggest a key.
+pub(crate) fn is_plain_word(pair: &str) -> bool {
+    let Some((name, value)) = pair.split_once('=') else { return false };
     value.bytes().all(|byte| byte.is_ascii_lowercase() || matches!(byte, b'-' | b'_'))
-        && !KEY_NAMES.iter().any(|part| name.contains(part))
+        && !is_key_name(name)
 }
 
 fn parts_of(finding: &Finding) -> (Option<&Problem>, &[Agent]) {

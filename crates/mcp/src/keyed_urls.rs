@@ -4,7 +4,6 @@ use std::borrow::Cow;
 
 use agent_locus::Locus;
 use agent_locus::router::HOST;
-use agent_locus_core::SecretQueries;
 use rmcp::model::{CallToolResult, ContentBlock, JsonObject};
 use serde_json::Value;
 use url::Url;
@@ -16,7 +15,7 @@ pub(crate) fn restore(locus: &Locus, arguments: &mut JsonObject) {
     if let Some(Value::String(given)) = arguments.get_mut("url")
         && let Some(url) = locus.keyed_urls().endpoint_shown_as(given.trim(), &origin())
     {
-        url.clone_into(given);
+        *given = url;
     }
 }
 
@@ -39,11 +38,4 @@ pub(crate) fn include(locus: &Locus, literal: &str) -> bool {
 
 fn origin() -> String {
     format!("http://{HOST}")
-}
-
-pub(crate) fn has_key_in_path(url: &str) -> bool {
-    let Ok(url) = Url::parse(url) else { return false };
-    let mut secrets = SecretQueries::default();
-    secrets.add_path_keys(&url);
-    secrets.redact(url.path()) != url.path()
 }

@@ -30,6 +30,7 @@ mod response;
 mod routed;
 mod server;
 mod transport;
+mod workers;
 
 pub use error::Error;
 pub use hosts::HostName;

@@ -11,10 +11,10 @@ use url::Url;
 use super::clients::{self, ClientConfig, Entry};
 use super::literal::{check_name, literal_url};
 use super::{INSTRUCTIONS, Installation, default_name};
-use crate::keyed_urls::has_key_in_path;
 use crate::remote::parse_url;
 use crate::route::{mcp_route, only_mcp};
 use crate::{Error, homograph};
+use agent_locus_core::UrlKeys;
 
 const KEYED: &str = "its URL may hold a key, which its route would show; \
     put it in the server's configuration, and give its id";
@@ -85,7 +85,7 @@ impl Via {
         } else if let Target::Url(_) = query.target()
             && let Some(url) = query.target().url()
         {
-            if url.query().is_some() || has_key_in_path(url.as_str()) {
+            if url.query().is_some() || !UrlKeys::of(&url).is_empty() {
                 return Err(Error::new(KEYED));
             }
             mcp::approve(locus, &url, None).await.map_err(|problem| Error::new(problem.message))?;

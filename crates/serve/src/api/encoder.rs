@@ -77,7 +77,7 @@ fn no_store() -> HeaderValue {
 }
 
 struct HidingFormatter<'a> {
-    keyed_urls: &'a KeyedUrls,
+    keyed_urls: KeyedUrls<'a>,
     origin: &'a str,
 }
 

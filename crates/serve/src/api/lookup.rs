@@ -4,7 +4,7 @@ use std::num::NonZeroU16;
 use std::time::Instant;
 
 use agent_locus::params::InvalidParam;
-use agent_locus::{Discovery, Error, Hits, Query, Skill};
+use agent_locus::{Discovery, Error, Hits, Query, Skill, Target};
 use agent_locus_core::QueryExt as _;
 use agent_locus_core::json::Timed;
 use http::StatusCode;
@@ -13,10 +13,10 @@ use serde::Serialize;
 use super::call::{Call, refusal};
 use super::encoder::Encoder;
 use super::operation::{Filters, Methods, Operation, Parameter, Reply};
-use super::workers::SEARCHES;
 use crate::response::{Refusal, Response};
 
 const DEFAULT_LIMIT: usize = 20;
+const MAX_LIMIT: usize = 1000;
 
 const TARGET: Parameter =
     Parameter::required::<String>("target", "A domain, a URL or a configured agent's id");
@@ -24,8 +24,10 @@ const TARGET_OR_ANYWHERE: Parameter = Parameter::optional::<String>(
     "target",
     "A domain, a URL or a configured agent's id. Without it, a capability or text is searched for",
 );
-const LIMIT: Parameter =
-    Parameter::optional::<NonZeroU16>("limit", "The most hits to give; the default is 20");
+const LIMIT: Parameter = Parameter::optional::<NonZeroU16>(
+    "limit",
+    "The most hits to give, up to 1,000; the default is 20",
+);
 
 const INCONCLUSIVE: Reply = Reply::json::<Timed<Discovery>>(
     StatusCode::BAD_GATEWAY,
@@ -72,20 +74,23 @@ pub(super) const SEARCH: Operation = Operation {
 async fn resolve(mut call: Call<'_>) -> Result<Response, Refusal> {
     let begun = Instant::now();
     let target = call.target(&TARGET_OR_ANYWHERE)?;
-    let has_target = target.is_some();
     let query = call.complete(target.map_or_else(Query::anywhere, Query::from))?;
     let has_text = query.wanted_text().is_some_and(|text| !text.is_empty());
-    if !has_target && !has_text && query.wanted_capabilities().is_empty() {
+    let has_capability = query.wanted_capabilities().iter().any(|it| !it.is_empty());
+    if *query.target() == Target::Anywhere && !has_text && !has_capability {
         let reason = "it is required, unless there is a capability or text to search for";
         return Err(InvalidParam::new(TARGET_OR_ANYWHERE.name, reason).into());
     }
     let locus = &call.tenant.locus;
-    let result = match locus.hot(&query) {
-        Some(skill) => Ok(skill),
-        // Boxed, so that a hot read does not allocate room for a cold one's state.
-        None => Box::pin(locus.resolve(&query)).await,
-    };
-    respond(&call.encoder(), result, begun)
+    let encoder = call.encoder();
+    if let Some(skill) = locus.hot(&query) {
+        return respond(&encoder, Ok(skill), begun);
+    }
+    let may_search = query.may_go_to_search();
+    let locus = locus.clone();
+    // Boxed, so that a hot read does not allocate room for a cold one's state.
+    let cold = Box::pin(async move { respond(&encoder, locus.resolve(&query).await, begun) });
+    if may_search { call.tenant.searches.run(cold).await } else { cold.await }
 }
 
 async fn discover(mut call: Call<'_>) -> Result<Response, Refusal> {
@@ -102,9 +107,10 @@ async fn search(mut call: Call<'_>) -> Result<Response, Refusal> {
     let query = call.complete(Query::anywhere())?;
     let locus = call.tenant.locus.clone();
     let encoder = call.encoder();
-    SEARCHES
+    call.tenant
+        .searches
         .run(async move {
-            let result = locus.search_up_to(&query, limit).await;
+            let result = locus.search_up_to(&query, limit.min(MAX_LIMIT)).await;
             respond(&encoder, result, begun)
         })
         .await

@@ -9,7 +9,6 @@ mod openapi;
 mod operation;
 mod outside;
 mod skills;
-mod workers;
 
 use http::Request;
 

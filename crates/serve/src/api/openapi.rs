@@ -15,9 +15,10 @@ use crate::response::{ProblemDocument, whole};
 
 const INTRODUCTION: &str =
     "Finds MCP, A2A and OpenAPI agents, remembers the ones in use, and routes calls to them.";
-const ABOUT_FILTERS: &str = "A name may have `-` for `_`, and `capability` and `source` may stand \
-    for their plurals. The request header `Cache-Control` with `max-age=SECONDS` or `no-cache` \
-    works as `max_age`.";
+const ABOUT_FILTERS: &str = "A name may have `-` for `_`. The request header `Cache-Control` with \
+    `max-age=SECONDS` or `no-cache` works as `max_age`.";
+/// serde's aliases, which schemars leaves out.
+const SINGULARS: [(&str, &str); 2] = [("capabilities", "capability"), ("sources", "source")];
 const REFUSALS: [(StatusCode, &str); 5] = [
     (StatusCode::BAD_REQUEST, "A parameter is unknown, missing or wrong"),
     (StatusCode::UNAUTHORIZED, "The token is missing or wrong"),
@@ -125,8 +126,11 @@ impl Describer {
         let filters = QueryParams::json_schema(&mut self.requests).to_value();
         for (name, schema) in filters["properties"].as_object().into_iter().flatten() {
             if operation.filters.may_include(name) {
-                let schema = schema.clone();
-                fields.push(Field { name: name.clone(), is_required: false, schema });
+                let singular = SINGULARS.iter().find(|(plural, _)| plural == name);
+                for name in [name.as_str()].into_iter().chain(singular.map(|(_, it)| *it)) {
+                    let schema = schema.clone();
+                    fields.push(Field { name: name.into(), is_required: false, schema });
+                }
             }
         }
         for Field { schema, .. } in &mut fields {

@@ -11,8 +11,9 @@ use tokio::sync::mpsc;
 use super::call::{Call, refusal};
 use super::encoder::{Encoder, streamed};
 use super::operation::{JSON, Methods, Operation, Parameter, Reply};
-use super::workers::{LISTINGS, interrupted};
+
 use crate::response::{Refusal, Response};
+use crate::workers::interrupted;
 
 const CHUNK_BYTES: usize = 64 << 10;
 
@@ -68,7 +69,7 @@ async fn list(mut call: Call<'_>) -> Result<Response, Refusal> {
             }
         }
     };
-    LISTINGS.spawn(job).await?;
+    call.tenant.listings.spawn(job).await?;
     let first = receiver.recv().await.ok_or_else(interrupted)??;
     let rest = stream::poll_fn(move |context| receiver.poll_recv(context));
     Ok(streamed(JSON, stream::iter([Ok(first)]).chain(rest)))
@@ -105,7 +106,8 @@ async fn report(mut call: Call<'_>) -> Result<Response, Refusal> {
     let outcome = call.required(&OUTCOME)?;
     let locus = &call.tenant.locus;
     let shown = shown.trim();
-    let endpoint = locus.keyed_urls().endpoint_shown_as(shown, &call.origin()).unwrap_or(shown);
+    let hidden = locus.keyed_urls().endpoint_shown_as(shown, &call.origin());
+    let endpoint = hidden.as_deref().unwrap_or(shown);
     let skills = locus.skills().report(endpoint, outcome).await.map_err(refusal)?;
     let status = if skills == 0 { StatusCode::NOT_FOUND } else { StatusCode::OK };
     call.encoder().response(status, &Reported { outcome, skills })

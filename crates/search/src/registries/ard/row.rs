@@ -37,7 +37,9 @@ pub(crate) fn read_row(registry: &SourceId, row: &Value) -> Result<ListedAgent, 
     }
     let mut agent = row.get("data").and_then(declared_in).unwrap_or_else(|| {
         let last_part = identifier.rsplit(':').next().unwrap_or(identifier);
-        Agent::new(text(&row["displayName"]).unwrap_or(last_part), protocol(row), [])
+        let stated = text(&row["metadata"]["protocol"]).filter(|_| is_plain_json(row));
+        let protocol = stated.map_or_else(|| protocol(row), Protocol::from);
+        Agent::new(text(&row["displayName"]).unwrap_or(last_part), protocol, [])
     });
     agent.description = label(&row["description"]).or(agent.description);
     agent.version = label(&row["version"]).or(agent.version);
@@ -78,8 +80,11 @@ pub(super) fn is_registry(row: &Value) -> bool {
 
 /// Registries also list data sets, prompts and catalogs, which nobody can call.
 pub(super) fn may_be_an_agent(row: &Value) -> bool {
+    is_plain_json(row) || protocol(row).as_str() != UNSTATED_PROTOCOL
+}
+
+fn is_plain_json(row: &Value) -> bool {
     matches!(media_type(row).as_str(), "" | "application/json")
-        || protocol(row).as_str() != UNSTATED_PROTOCOL
 }
 
 fn protocol(row: &Value) -> Protocol {
@@ -99,5 +104,5 @@ fn protocol(row: &Value) -> Protocol {
 fn claimed_domain(identifier: &str) -> Option<Domain> {
     let rest =
         identifier.strip_prefix("urn:air:").or_else(|| identifier.strip_prefix("urn:ai:"))?;
-    rest.split(':').next()?.parse().ok()
+    rest.split(':').next().filter(|name| !name.ends_with(".invalid"))?.parse().ok()
 }

@@ -50,7 +50,10 @@ impl Entry {
         let agent = &*hit.agent;
         let owner = hit.owner.as_ref().map(Query::target);
         let is_configured = agent.sources.iter().any(is_configured_source);
-        let is_public = |url: &Url| url.query().is_none() && !locus.keyed_urls().has_key(url);
+        // A query string that a registry lists is public. One that was given here may be a key.
+        let is_listed = !is_configured && agent.document.is_none();
+        let is_public =
+            |url: &Url| (is_listed || url.query().is_none()) && !locus.keyed_urls().has_key(url);
         // A configured agent's id means nothing elsewhere.
         let public_owner =
             owner.filter(|it| !is_configured && it.url().is_some_and(|it| is_public(&it)));
@@ -129,7 +132,7 @@ fn identifier(address: Option<&Url>, namespace: &str, name: &str) -> String {
     format!("urn:air:{publisher}:{}:{}", segment(namespace), segment(name))
 }
 
-fn media_type(protocol: &Protocol) -> &'static str {
+pub(super) fn media_type(protocol: &Protocol) -> &'static str {
     match protocol {
         Protocol::Mcp => "application/mcp-server-card+json",
         Protocol::A2a => "application/a2a-agent-card+json",

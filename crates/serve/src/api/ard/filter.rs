@@ -2,11 +2,12 @@
 
 use std::collections::BTreeMap;
 
+use agent_locus::Hit;
 use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::entry::Entry;
+use super::entry::{Entry, media_type};
 
 /// Each key is a dotted path into an entry, or `publisher`. An entry has to match every key, with any
 /// of its values.
@@ -21,6 +22,10 @@ enum Wanted {
 }
 
 impl Filter {
+    pub(super) fn passes_type_of(&self, hit: &Hit) -> bool {
+        self.0.get("type").is_none_or(|wanted| wanted.includes(media_type(&hit.agent.protocol)))
+    }
+
     pub(super) fn passes(&self, entry: &Entry) -> bool {
         if self.0.is_empty() {
             return true;

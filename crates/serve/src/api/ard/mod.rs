@@ -6,7 +6,7 @@ mod page;
 
 use std::num::NonZeroU32;
 
-use agent_locus::{Query, Registry};
+use agent_locus::{Locus, Query, Registry};
 use http::StatusCode;
 use http::header::CONTENT_TYPE;
 use schemars::JsonSchema;
@@ -18,7 +18,6 @@ use self::filter::Filter;
 use self::page::{Page, PageRequest, PageToken, SearchResult};
 use super::call::Call;
 use super::operation::{Dialect, JSON, Methods, Operation, Parameter, Reply};
-use super::workers::SEARCHES;
 use crate::response::{Refusal, RefusalKind, Response, whole};
 
 const DEFAULT_SEARCH_PAGE: usize = 10;
@@ -100,6 +99,14 @@ impl Federation {
             Self::None => registry.is_list(),
         }
     }
+
+    fn referrals(self, locus: &Locus) -> Vec<Entry> {
+        if self != Self::Referrals {
+            return Vec::new();
+        }
+        let urls = locus.registries().filter_map(Registry::ard_search_url);
+        urls.filter(|url| !locus.keyed_urls().has_key(url)).map(Entry::registry).collect()
+    }
 }
 
 /// A page of an ARD search.
@@ -120,7 +127,10 @@ struct SearchResponse {
 #[serde(rename_all = "camelCase")]
 struct ListResponse {
     items: Vec<Entry>,
-    /// How many entries there are. It is given on the last page.
+    /// Other registries that the client may ask.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    referrals: Vec<Entry>,
+    /// How many entries there are. It is given on the last page, unless a registry has failed.
     #[serde(skip_serializing_if = "Option::is_none")]
     total: Option<usize>,
     /// It is absent on the last page.
@@ -144,16 +154,12 @@ async fn search(mut call: Call<'_>) -> Result<Response, Refusal> {
         filter: filter.unwrap_or_default(),
         ..page_request(&mut call, Query::anywhere().text(&text), DEFAULT_SEARCH_PAGE)?
     };
-    let mut referrals = Vec::new();
-    if federation == Federation::Referrals {
-        let locus = &call.tenant.locus;
-        let urls = locus.registries().filter_map(Registry::ard_search_url);
-        referrals.extend(urls.filter(|url| !locus.keyed_urls().has_key(url)).map(Entry::registry));
-    }
+    let referrals = federation.referrals(&call.tenant.locus);
     let encoder = call.encoder();
-    SEARCHES
+    call.tenant
+        .searches
         .run(async move {
-            let Page { results, next } = request.run().await?;
+            let Page { results, next, .. } = request.run().await?;
             encoder
                 .response(StatusCode::OK, &SearchResponse { results, referrals, page_token: next })
         })
@@ -162,13 +168,17 @@ async fn search(mut call: Call<'_>) -> Result<Response, Refusal> {
 
 async fn list(mut call: Call<'_>) -> Result<Response, Refusal> {
     let request = page_request(&mut call, Query::anywhere(), DEFAULT_LIST_PAGE)?;
+    let referrals = request.federation.referrals(&call.tenant.locus);
     let encoder = call.encoder();
-    SEARCHES
+    call.tenant
+        .searches
         .run(async move {
-            let Page { results, next } = request.run().await?;
-            let total = next.is_none().then_some(request.offset + results.len());
+            let Page { results, next, total } = request.run().await?;
             let items = results.into_iter().map(|result| result.entry).collect();
-            encoder.response(StatusCode::OK, &ListResponse { items, total, page_token: next })
+            encoder.response(
+                StatusCode::OK,
+                &ListResponse { items, referrals, total, page_token: next },
+            )
         })
         .await
 }

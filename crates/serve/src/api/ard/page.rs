@@ -32,6 +32,8 @@ pub(super) struct PageRequest {
 pub(super) struct Page {
     pub(super) results: Vec<SearchResult>,
     pub(super) next: Option<PageToken>,
+    /// How many entries all the pages have, if that is known.
+    pub(super) total: Option<usize>,
 }
 
 /// An entry that matches a search.
@@ -52,7 +54,7 @@ impl PageRequest {
         let mut limit = FIRST_LIMIT;
         loop {
             let may_ask = |registry: &_| self.federation.may_ask(registry);
-            let found = match self.locus.search_among(&self.query, limit, may_ask).await {
+            let found = match self.locus.search_as_registry(&self.query, limit, may_ask).await {
                 Ok(found) => found,
                 Err(Error::Inconclusive(nothing)) => return Err(inconclusive(&nothing.problems)),
                 Err(error) => return Err(refusal(error)),
@@ -76,17 +78,21 @@ impl PageRequest {
     }
 
     fn page_of(&self, found: &Hits) -> Page {
-        let entries = found.hits.iter().map(|hit| (hit, Entry::of(hit, &self.locus, &self.origin)));
+        // Making an entry costs more than ranking it, and most filters are by type.
+        let hits = found.hits.iter().filter(|hit| self.filter.passes_type_of(hit));
+        let entries = hits.map(|hit| (hit, Entry::of(hit, &self.locus, &self.origin)));
         let mut matches = entries.filter(|(_, entry)| self.filter.passes(entry)).peekable();
         let best = matches.peek().map_or(0.0, |(hit, _)| hit.score);
-        let mut matches = matches.skip(self.offset);
+        let skipped = matches.by_ref().take(self.offset).count();
         let results = matches.by_ref().take(self.size).map(|(hit, entry)| SearchResult {
             entry,
             score: if best > 0.0 { (hit.score / best * 100.0).round() as u8 } else { 100 },
             source: format!("{}/", self.origin),
         });
-        let results = results.collect();
-        Page { results, next: matches.next().map(|_| PageToken(self.offset + self.size)) }
+        let results: Vec<_> = results.collect();
+        let next = matches.next().map(|_| PageToken(self.offset + self.size));
+        let total = (next.is_none() && found.conclusive).then_some(skipped + results.len());
+        Page { results, next, total }
     }
 }
 

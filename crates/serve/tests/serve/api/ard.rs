@@ -4,6 +4,7 @@ use std::collections::HashSet;
 use std::sync::Arc;
 
 use agent_locus_core::SystemClock;
+use agent_locus_lab::HttpFault;
 use agent_locus_lab::registries::{Kind, Listing, Registry};
 use serde_json::{Value, json};
 
@@ -107,8 +108,28 @@ async fn federation_decides_which_registries_are_asked() {
     assert_eq!(each(&referring["referrals"], "url"), ["https://ard.test/search"]);
     assert_eq!(stage.lab.web().calls("https://ard.test/search").unwrap(), 0);
 
+    let (_, listed) = get(&server, "/agents?pageToken=p50").await;
+    assert_eq!((&listed["referrals"], &listed["total"]), (&referring["referrals"], &json!(1)));
+
     let merged = search(Value::Null).await;
     assert_eq!(sorted(each(&merged["results"], "displayName")), ["a2a", "ard"]);
+}
+
+#[tokio::test]
+async fn a_configured_server_that_will_not_list_its_tools_fails_no_search() {
+    let stage = Stage::new().await;
+    let url = "https://shop.test/locked";
+    stage.lab.web().fail(url, HttpFault::Status(401)).unwrap();
+    stage.write(
+        CONFIG,
+        format!("[[agents]]\nagent_id = 'crm'\nprotocol = 'mcp'\nendpoint = '{url}'"),
+    );
+    let server = stage.serve().await;
+
+    let answer = post(&server, "/search", json!({ "query": { "text": "zebra" } })).await;
+
+    assert_eq!(answer, (200, json!({ "results": [] })));
+    assert_eq!(get(&server, "/v1/search?text=zebra").await.0, 502);
 }
 
 #[tokio::test]

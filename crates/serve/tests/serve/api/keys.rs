@@ -77,3 +77,44 @@ async fn a_keyed_endpoint_is_shown_and_reported_as_its_route() {
     assert_eq!(reported["skills"], 1);
     assert_eq!(next_event(&mut stream).await["endpoint"], route);
 }
+
+#[tokio::test]
+async fn an_endpoint_that_repeats_its_cards_key_is_shown_and_reported_as_a_route() {
+    let (_stage, server) = serve().await;
+    let route = format!("{}/agents/ledger", server.url);
+
+    let (_, skill) = get(&server, "/v1/resolve?target=ledger").await;
+    let (status, _) =
+        post(&server, "/v1/report", json!({ "endpoint": route, "outcome": "ok" })).await;
+
+    assert_eq!((&skill["endpoint"]["url"], status), (&json!(route), 200));
+}
+
+#[tokio::test]
+async fn a_guess_at_part_of_a_key_is_echoed_like_any_other_text() {
+    let (_stage, server) = serve().await;
+    let guess = format!("https://x.test/?key={}", &KEY[..12]);
+
+    let (_, problem) = post(&server, "/v1/search", json!({ "source": guess })).await;
+
+    assert!(problem["detail"].as_str().unwrap().contains(&guess), "{problem}");
+}
+
+#[tokio::test]
+async fn another_agents_url_is_left_alone_if_it_shares_only_an_ordinary_parameter() {
+    let stage = Stage::new().await;
+    let url = "https://other.test/rpc?api-version=2024-10-21&region=westeurope";
+    let card = Response::json(json!({ "name": "Other", "url": url, "skills": [] }));
+    stage.lab.publish_document("https://other.test/.well-known/agent-card.json", card).unwrap();
+    let endpoint = url.replace("other.test", "keys.test");
+    let agent =
+        format!("[[agents]]\nagent_id = 'own'\nprotocol = 'https'\nendpoint = '{endpoint}'");
+    stage.write(CONFIG, agent);
+    let mut options = Stage::options();
+    options.no_auth = true;
+    let server = stage.serve_with(options).await.unwrap();
+
+    let (_, skill) = get(&server, "/v1/resolve?target=other.test").await;
+
+    assert_eq!(skill["endpoint"]["url"], url);
+}

@@ -13,6 +13,8 @@ async fn a_bad_parameter_is_named() {
 
     for (path, name) in [
         ("/v1/resolve", "target"),
+        ("/v1/resolve?target=*", "target"),
+        ("/v1/resolve?capability=", "target"),
         ("/v1/resolve?target=a%20b", "target"),
         ("/v1/resolve?target=shop.test&target=shop.test", "target"),
         ("/v1/resolve?target=shop.test&capabilty=draft", "capabilty"),

@@ -1,5 +1,6 @@
 //! Threads for the requests that would hold up the serving thread.
 
+use std::sync::Arc;
 use std::time::Duration;
 
 use tokio::runtime::Handle;
@@ -10,28 +11,24 @@ use crate::response::{Refusal, RefusalKind, Response};
 
 const MAX_WAIT: Duration = Duration::from_secs(2);
 
-/// Each takes a thread, which may be waiting for a registry.
-pub(super) static SEARCHES: Workers = Workers::new("searches", 64);
-/// Each holds a copy of its tenant's skills until it has been sent.
-pub(super) static LISTINGS: Workers = Workers::new("listings of skills", 4);
-
 /// A limit on how many jobs of one kind run at once.
-pub(super) struct Workers {
+pub(crate) struct Workers {
     jobs: &'static str,
-    permits: Semaphore,
+    permits: Arc<Semaphore>,
 }
 
 impl Workers {
-    const fn new(jobs: &'static str, limit: usize) -> Self {
-        Self { jobs, permits: Semaphore::const_new(limit) }
+    pub(crate) fn new(jobs: &'static str, limit: usize) -> Self {
+        Self { jobs, permits: Arc::new(Semaphore::new(limit)) }
     }
 
     /// Starts `job` on a thread of its own.
-    pub(super) async fn spawn(
-        &'static self,
+    pub(crate) async fn spawn(
+        &self,
         job: impl Future<Output = ()> + Send + 'static,
     ) -> Result<(), Refusal> {
-        let Ok(Ok(permit)) = timeout(MAX_WAIT, self.permits.acquire()).await else {
+        let permit = Arc::clone(&self.permits).acquire_owned();
+        let Ok(Ok(permit)) = timeout(MAX_WAIT, permit).await else {
             let detail = format_args!("too many {} are in progress", self.jobs);
             return Err(Refusal::new(RefusalKind::Overloaded, detail));
         };
@@ -43,8 +40,8 @@ impl Workers {
     }
 
     /// Waits for `job`, which stops if its caller goes away.
-    pub(super) async fn run(
-        &'static self,
+    pub(crate) async fn run(
+        &self,
         job: impl Future<Output = Result<Response, Refusal>> + Send + 'static,
     ) -> Result<Response, Refusal> {
         let (mut sender, receiver) = oneshot::channel();
@@ -61,7 +58,7 @@ impl Workers {
 }
 
 /// For a job that ended without a result.
-pub(super) fn interrupted() -> Refusal {
+pub(crate) fn interrupted() -> Refusal {
     Refusal::new(RefusalKind::Unavailable, "the work on this request was interrupted")
 }
 
@@ -75,26 +72,28 @@ mod tests {
 
     #[tokio::test]
     async fn a_job_that_blocks_holds_up_nothing_else() {
-        static WORKERS: Workers = Workers::new("jobs", 1);
+        let workers = Workers::new("jobs", 1);
         let (started, has_started) = oneshot::channel();
         let (release, released) = std::sync::mpsc::channel();
-        let job = tokio::spawn(WORKERS.run(async move {
+        let job = workers.run(async move {
             started.send(()).unwrap();
             released.recv().unwrap();
             Ok(whole("text/plain", ""))
-        }));
+        });
 
-        has_started.await.unwrap();
-        release.send(()).unwrap();
+        let (result, ()) = tokio::join!(job, async {
+            has_started.await.unwrap();
+            release.send(()).unwrap();
+        });
 
-        assert!(job.await.unwrap().is_ok());
+        assert!(result.is_ok());
     }
 
     #[tokio::test]
     async fn a_job_past_the_limit_is_refused_until_a_caller_goes_away() {
-        static WORKERS: Workers = Workers::new("jobs", 1);
-        let quick = || WORKERS.run(async { Ok(whole("text/plain", "")) });
-        let mut endless = Box::pin(WORKERS.run(pending()));
+        let workers = Workers::new("jobs", 1);
+        let quick = || workers.run(async { Ok(whole("text/plain", "")) });
+        let mut endless = Box::pin(workers.run(pending()));
         assert!(futures_util::poll!(&mut endless).is_pending());
 
         tokio::time::pause();
