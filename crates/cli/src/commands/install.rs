@@ -43,6 +43,10 @@ pub(super) fn run(args: Install, setup: &Setup, format: Format) -> Result<Status
             return print_all(&found, format);
         }
         let target = target.unwrap_or_default();
+        let why = match via {
+            Some(_) => "none of its agents is an MCP server that matches",
+            None => "it publishes no MCP server",
+        };
         let found = match via {
             Some(via) => {
                 via.agent(&locus, &target, &filters, name.as_deref()).await.map_err(Into::into)
@@ -51,7 +55,6 @@ pub(super) fn run(args: Install, setup: &Setup, format: Format) -> Result<Status
         };
         shut_down(&locus, None).await;
         let Some(found) = found? else {
-            let why = "it publishes no MCP server";
             let text = format!("{}: {why}", paint(BOLD, &target));
             format.print(&json!({"domain": target, "error": why}), text)?;
             return Ok(Status::NoMatch);
@@ -106,7 +109,9 @@ fn print_all(found: &Installations, format: Format) -> Result<Status> {
         return Ok(Status::NoMatch);
     }
     text += &for_each_client(&found.configs);
-    text += "\n`locus serve` needs the present entries, so give its --config a copy of them first.";
+    text += "\nKeep an entry's other settings, such as its disabled tools.\n\
+        `locus serve` needs the present entries, so give its --config a copy of them first.\n\
+        If they have credentials it needs a token, which clients send if you add --token-env here.";
     format.print(found, text)?;
     Ok(Status::Success)
 }

@@ -1,6 +1,7 @@
 //! `locus install --via`. The conformance suite connects real clients to what it prints.
 
-use agent_locus_lab::Record;
+use agent_locus_lab::mcp::{Era, McpServer};
+use agent_locus_lab::{Record, Response};
 use serde_json::json;
 
 use crate::world::World;
@@ -26,6 +27,8 @@ async fn one_agent_gets_a_route_with_its_filters() {
     let world = world().await;
     for (arguments, name, route) in [
         ("notes.test", "notes-test", "notes.test,transport=mcp"),
+        ("notes.test --max-age 0 --deadline-ms 9000", "notes-test", "notes.test,transport=mcp"),
+        (&format!("{AGENTS}/notes.test"), "notes-test", "notes.test,transport=mcp"),
         ("notes.test --auth none --name n", "n", "notes.test,transport=mcp,auth=none"),
         (
             "notes.test,balance=least-loaded",
@@ -44,7 +47,7 @@ async fn one_agent_gets_a_route_with_its_filters() {
         let entry = json!({name: {"type": "http", "url": format!("{AGENTS}/{route}")}});
         assert_eq!(found["configs"]["vscode"]["entry"], entry);
     }
-    world.run(&format!("{INSTALL} notes.test --realm none")).await.exits(1);
+    world.run(&format!("{INSTALL} notes.test --realm none")).await.exits(1).remarks("realm");
 
     let record = Record::txt("v=mcp1; src=https://notes.test/sse");
     world.lab.dns().add("_mcp.old.test", record).unwrap();
@@ -66,6 +69,28 @@ async fn a_whole_file_keeps_its_names_and_shows_no_secret() {
         assert!(found["left_out"]["files"].as_str().unwrap().contains("local program"));
     }
     world.run(&format!("{INSTALL} mcp.json")).await.exits(0).prints("files is left out");
+}
+
+#[tokio::test]
+async fn an_entry_that_a_route_would_break_is_left_as_it_is() {
+    let world = world().await;
+    let challenge = r#"Bearer resource_metadata="https://notes.test/resource""#;
+    let login = Response::new(401).header("www-authenticate", challenge);
+    world.lab.web().serve("https://notes.test/login", login).unwrap();
+    McpServer::new("notes", Era::Legacy).serve(world.lab.web(), "https://notes.test/sse").unwrap();
+    let servers = json!({
+        "login": {"url": "https://notes.test/login"},
+        "done": {"url": format!("{AGENTS}/done")},
+        "misnamed": {"type": "http", "url": "https://notes.test/sse"},
+    });
+    world.write("mcp.json", json!({"mcpServers": servers}).to_string());
+
+    let found = world.run(&format!("{INSTALL} mcp.json --json")).await.exits(0).json();
+
+    let entries = json!({"misnamed": {"type": "http", "url": format!("{AGENTS}/misnamed")}});
+    assert_eq!(found["configs"]["vscode"]["entry"], entries);
+    assert!(found["left_out"]["login"].as_str().unwrap().contains("asks for a login"));
+    assert!(found["left_out"]["done"].as_str().unwrap().contains("this server already"));
 }
 
 #[tokio::test]

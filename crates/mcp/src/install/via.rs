@@ -1,11 +1,14 @@
 //! Entries that lead to routes of `locus serve`, in place of the servers' own addresses.
 
 use std::collections::BTreeMap;
+use std::time::Duration;
 
 use agent_locus::router::Route;
-use agent_locus::{ConfiguredAgent, Endpoint, Locus, Protocol, Query, Target, mcp};
-use agent_locus_core::{QueryExt as _, QueryParams};
+use agent_locus::{ConfiguredAgent, Locus, Outcome, Protocol, Query, Skill, Target, mcp};
+use agent_locus_core::{QueryExt as _, QueryParams, UrlKeys};
+use futures_util::future::join_all;
 use serde::Serialize;
+use tokio::time::timeout;
 use url::Url;
 
 use super::clients::{self, ClientConfig, Entry};
@@ -14,10 +17,12 @@ use super::{INSTRUCTIONS, Installation, default_name};
 use crate::remote::parse_url;
 use crate::route::{mcp_route, only_mcp};
 use crate::{Error, homograph};
-use agent_locus_core::UrlKeys;
 
 const KEYED: &str = "its URL may hold a key, which its route would show; \
     put it in the server's configuration, and give its id";
+const NEEDS_LOGIN: &str = "it asks for a login, which a client cannot make through a route; \
+    give `locus serve` a credential for it";
+const HANDSHAKE_TIME: Duration = Duration::from_secs(3);
 
 /// A `locus serve` that clients are to call.
 #[derive(Clone, Debug)]
@@ -74,8 +79,10 @@ impl Via {
         filters: &QueryParams,
         name: Option<&str>,
     ) -> Result<Option<Installation>, Error> {
-        let route = mcp_route(locus, agent)?;
-        let mut query = filters.apply(route.query().clone());
+        let route = mcp_route(locus, self.path_of(agent.trim()).unwrap_or(agent))?;
+        // These two flags are for this look-up, and not for every later call.
+        let lasting = QueryParams { max_age: None, deadline_ms: None, ..filters.clone() };
+        let mut query = lasting.apply(route.query().clone());
         let configured = configured_for(locus, query.target());
         if let Some(configured) = configured {
             if let Some(reason) = configured.why_unusable() {
@@ -93,15 +100,24 @@ impl Via {
         let route = only_mcp(route.with_query(query))?;
 
         let target = route.query().target();
-        let is_sse = match locus.resolve(route.query()).await {
-            Ok(skill) => is_sse(skill.endpoint()),
-            Err(agent_locus::Error::NoMatch(_)) if !matches!(target, Target::Url(_)) => {
+        let QueryParams { max_age, deadline_ms, .. } = *filters;
+        let this_time = QueryParams { max_age, deadline_ms, ..QueryParams::default() };
+        let is_sse = match locus.resolve(&this_time.apply(route.query().clone())).await {
+            Ok(skill) => {
+                let tried = Trial::of(locus, &route, &skill).await;
+                if tried.needs_login {
+                    tracing::warn!("{NEEDS_LOGIN}");
+                }
+                tried.is_sse
+            }
+            Err(error @ agent_locus::Error::NoMatch(_)) if !matches!(target, Target::Url(_)) => {
+                tracing::warn!("{error}");
                 return Ok(None);
             }
             // The server that the entry leads to may be able to reach what this process cannot.
             Err(error @ (agent_locus::Error::NoMatch(_) | agent_locus::Error::Inconclusive(_))) => {
                 tracing::warn!("the route could not be checked from here: {error}");
-                target.url().is_some_and(|url| is_sse(&Endpoint::new(url)))
+                target.url().is_some_and(|url| has_sse_path(&url))
             }
             Err(error) => return Err(Error::new(error)),
         };
@@ -117,8 +133,10 @@ impl Via {
     pub async fn configured(&self, locus: &Locus) -> Installations {
         let mut entries = Vec::new();
         let mut left_out = BTreeMap::new();
-        for agent in mcp::configured_agents(locus) {
-            match self.configured_entry(locus, agent).await {
+        let agents = mcp::configured_agents(locus);
+        let results = join_all(agents.iter().map(|it| self.configured_entry(locus, it))).await;
+        for (agent, result) in agents.iter().zip(results) {
+            match result {
                 Ok(entry) => entries.push(entry),
                 Err(error) => _ = left_out.insert(agent.name().to_owned(), error.to_string()),
             }
@@ -140,12 +158,24 @@ impl Via {
         if let Some(reason) = agent.why_unusable() {
             return Err(Error::new(reason));
         }
-        let query = Query::from(Target::from(agent.id().clone()));
-        let skill = locus.resolve(&query).await.map_err(Error::new)?;
+        if agent.urls().any(|url| self.path_of(url.as_str()).is_some()) {
+            return Err(Error::new("it leads to this server already"));
+        }
+        let route = Route::from(Query::from(Target::from(agent.id().clone())));
+        let skill = locus.resolve(route.query()).await.map_err(Error::new)?;
         if skill.agent().protocol != Protocol::Mcp {
             return Err(Error::new("it is not an MCP server"));
         }
-        self.entry(agent.name(), &query.into(), is_sse(skill.endpoint()))
+        let tried = Trial::of(locus, &route, &skill).await;
+        if tried.needs_login {
+            return Err(Error::new(NEEDS_LOGIN));
+        }
+        self.entry(agent.name(), &route, tried.is_sse)
+    }
+
+    /// The path of `url`, if it is one of this server's.
+    fn path_of<'u>(&self, url: &'u str) -> Option<&'u str> {
+        url.strip_prefix(&self.base).filter(|path| path.starts_with('/'))
     }
 
     fn entry(&self, name: &str, route: &Route, is_sse: bool) -> Result<Entry, Error> {
@@ -163,10 +193,33 @@ fn configured_for<'a>(locus: &'a Locus, target: &Target) -> Option<&'a Configure
         .find(|agent| agent.is_called(target) || agent.urls().any(|own| Some(&own) == url.as_ref()))
 }
 
+/// What a handshake through a route has shown. One that fails for another reason shows nothing.
+struct Trial {
+    needs_login: bool,
+    is_sse: bool,
+}
+
+impl Trial {
+    async fn of(locus: &Locus, route: &Route, skill: &Skill) -> Self {
+        let connecting = mcp::connect_routed(locus, locus.router(), route, HANDSHAKE_TIME);
+        let (is_streamable, needs_login) = match timeout(HANDSHAKE_TIME, connecting).await {
+            Ok(Ok(session)) => {
+                _ = timeout(HANDSHAKE_TIME, session.close()).await;
+                (true, false)
+            }
+            Ok(Err(failure)) => (false, failure.outcome == Outcome::Unauthorized),
+            Err(_) => (false, false),
+        };
+        let endpoint = skill.endpoint();
+        let is_sse = endpoint.binding == Some("sse".into())
+            || (!is_streamable && endpoint.parsed().is_some_and(|url| has_sse_path(&url)));
+        Self { needs_login, is_sse }
+    }
+}
+
 /// A route hides the path by which clients guess the transport.
-fn is_sse(endpoint: &Endpoint) -> bool {
-    endpoint.binding == Some("sse".into())
-        || endpoint.parsed().is_some_and(|url| url.path().trim_end_matches('/').ends_with("/sse"))
+fn has_sse_path(url: &Url) -> bool {
+    url.path().trim_end_matches('/').ends_with("/sse")
 }
 
 fn is_variable_name(name: &str) -> bool {
