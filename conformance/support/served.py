@@ -116,8 +116,8 @@ SERVED = {
 
 def at_own_tools(name: str) -> Kind:
     """That client at `/mcp`, where it calls the agent by `call_remote_tool`."""
-    kind = SERVED[name].edit(ROUTE, f"{ORIGIN}/mcp").edit(TS_MCP.call, REMOTE_CALL.strip())
-    return replace(kind, calls={})
+    kind = SERVED[name].edit(f"{ROUTE},transport=mcp", f"{ORIGIN}/mcp")
+    return replace(kind.edit(TS_MCP.call, REMOTE_CALL.strip()), calls={})
 
 
 AT_OWN_TOOLS = {
