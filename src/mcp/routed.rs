@@ -7,13 +7,12 @@ use std::time::Duration;
 
 use agent_locus_core::{Failure, Outcome, async_trait};
 use agent_locus_search::support::{McpRouter, McpSession};
-use http::header::CONTENT_TYPE;
 use reqwest::ResponseBuilderExt as _;
 use serde_json::Value;
 use url::Url;
 
 use crate::Locus;
-use crate::router::{ATTEMPTS_HEADER, Request, Response, Route, Router, Timeouts};
+use crate::router::{ErrorKind, Request, Response, Route, Router, Timeouts};
 
 /// Connects to the MCP server that `route` names, through `router`. A request waits up to
 /// `connect_timeout` for a server that cannot be reached.
@@ -49,17 +48,20 @@ impl McpRouter for RoutedSender {
             .map_err(|it| not_sent(it.message))?;
         // A redirect is relative to this URL.
         let url = Url::parse(&request.uri().to_string()).map_err(not_sent)?;
+        // Its error comes as an event, which ends the call that it resumes.
+        let is_resumption = request.method() == http::Method::GET;
         request.extensions_mut().insert(self.timeouts);
         let response = self.router.send(request).await;
-        let response = response.map_err(|it| failure(it.kind().as_str(), &it.to_string()))?;
+        let response = response.map_err(|it| failure(it.kind(), it.to_string()))?;
         let (head, body) = response.into_parts();
 
         // After the handshake, the router's own error comes as a JSON-RPC error.
-        let is_json = head.headers.get(CONTENT_TYPE).is_some_and(|it| it == "application/json");
-        if is_json && !head.headers.contains_key(ATTEMPTS_HEADER) {
+        if let Some(kind) = body.error_kind()
+            && !is_resumption
+        {
             let reply: Value = body.json(usize::MAX).await.unwrap_or_default();
-            let text = |path| reply.pointer(path).and_then(Value::as_str).unwrap_or_default();
-            return Err(failure(text("/error/data/kind"), text("/error/message")));
+            let message = reply["error"]["message"].as_str().unwrap_or_default();
+            return Err(failure(kind, message.into()));
         }
 
         let response = Response::builder().status(head.status).url(url);
@@ -69,14 +71,16 @@ impl McpRouter for RoutedSender {
     }
 }
 
-/// `kind` is the name of a [`crate::router::ErrorKind`].
-fn failure(kind: &str, message: &str) -> Failure {
-    let message = message.to_owned();
+fn failure(kind: ErrorKind, message: String) -> Failure {
     match kind {
-        "unreachable" => Failure::new(Outcome::Unreachable, message).not_sent(),
-        "connect-timeout" => Failure::new(Outcome::Timeout, message).not_sent(),
-        "bad-request" | "no-match" | "inconclusive" | "refused" | "shut-down" => not_sent(message),
-        "timeout" => Failure::new(Outcome::Timeout, message),
+        ErrorKind::Unreachable => Failure::new(Outcome::Unreachable, message).not_sent(),
+        ErrorKind::ConnectTimeout => Failure::new(Outcome::Timeout, message).not_sent(),
+        ErrorKind::BadRequest
+        | ErrorKind::NoMatch
+        | ErrorKind::Inconclusive
+        | ErrorKind::Refused
+        | ErrorKind::ShutDown => not_sent(message),
+        ErrorKind::Timeout => Failure::new(Outcome::Timeout, message),
         _ => Failure::new(Outcome::ServerError, message),
     }
 }

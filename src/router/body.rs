@@ -92,6 +92,12 @@ impl Body {
         body
     }
 
+    /// The kind of the router's own error, if this body is about one.
+    #[cfg(feature = "probe")]
+    pub(crate) fn error_kind(&self) -> Option<ErrorKind> {
+        self.error
+    }
+
     pub(super) fn record_with(&mut self, mut recorder: Box<Recorder>, status: StatusCode) {
         recorder.record.outcome = CallOutcome::Answered(status);
         recorder.record.is_subscription = self.is_subscription;

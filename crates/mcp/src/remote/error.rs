@@ -8,6 +8,17 @@ use rmcp::model::ErrorCode;
 const REFUSALS: [ErrorCode; 3] =
     [ErrorCode::INVALID_REQUEST, ErrorCode::METHOD_NOT_FOUND, ErrorCode::INVALID_PARAMS];
 
+/// Whether `error` is about the request alone. After any other, the server may have lost the session,
+/// which servers say in many ways.
+pub(super) fn leaves_session_usable(error: &ServiceError) -> bool {
+    match error {
+        ServiceError::McpError(error) => {
+            REFUSALS.contains(&error.code) || error.code == ErrorCode::RESOURCE_NOT_FOUND
+        }
+        _ => McpSession::failure(error).outcome == Outcome::Throttled,
+    }
+}
+
 /// Why a remote call has no result, and how far it got.
 #[derive(Clone, Debug, thiserror::Error)]
 pub(crate) enum CallError {

@@ -13,7 +13,8 @@ const MAX_LISTINGS: usize = 4096;
 struct Listing {
     publisher: Target,
     /// `None` if the URL is outside the publisher's domain. Anyone can list anyone else's, and would
-    /// then decide where its calls go.
+    /// then decide where its calls go. Also if the agent has other endpoints, such as a sandbox, among
+    /// which the model has chosen.
     route: Option<Arc<Route>>,
 }
 
@@ -26,7 +27,7 @@ impl Listings {
         self.0.lock().get(url.as_str()).map(|listing| listing.publisher.clone())
     }
 
-    /// The route to the agent at `url`, if the URL's own domain lists it.
+    /// The route to the agent at `url`, if the URL's own domain lists it as its only endpoint.
     pub(super) fn route(&self, url: &Url) -> Option<Arc<Route>> {
         self.0.lock().get(url.as_str())?.route.clone()
     }
@@ -43,7 +44,8 @@ impl Listings {
         let mut listings = self.0.lock();
         for agent in servers {
             // A route chooses by name, so it could lead to a namesake.
-            let route = (namesakes.get(&agent.name.to_lowercase()) == Some(&1))
+            let has_own_name = namesakes.get(&agent.name.to_lowercase()) == Some(&1);
+            let route = (has_own_name && agent.endpoints.len() == 1)
                 .then(|| Arc::new(query.clone().name(&agent.name).transport(Protocol::Mcp).into()));
             for endpoint in &agent.endpoints {
                 let is_own = endpoint.parsed().is_some_and(|url| is_within(&url, publisher));

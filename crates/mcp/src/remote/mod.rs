@@ -18,7 +18,7 @@ use tokio::time::timeout;
 use url::Url;
 
 pub(crate) use self::error::CallError;
-use self::error::Failed;
+use self::error::{Failed, leaves_session_usable};
 use self::listings::Listings;
 use self::reports::Reports;
 use self::sessions::Sessions;
@@ -37,6 +37,15 @@ const CLOSE_TIME: Duration = Duration::from_secs(2);
 pub(crate) enum ServerName<'a> {
     Agent(&'a str),
     Url(&'a str),
+}
+
+/// Which session a request is made in.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Handshake {
+    /// The one that is kept, if there is one.
+    Reused,
+    /// A new one, for what the server now says of itself. It replaces none that is kept.
+    Fresh,
 }
 
 /// Where a session leads.
@@ -96,6 +105,7 @@ impl Remotes {
     pub(crate) async fn call<T, F: Future<Output = Result<T, ServiceError>>>(
         &self,
         server: ServerName<'_>,
+        handshake: Handshake,
         request: impl Fn(Arc<McpSession>) -> F,
         judge: impl Fn(&T) -> Outcome,
     ) -> Result<T, CallError> {
@@ -106,9 +116,9 @@ impl Remotes {
         let destinations = self.destinations(server).await;
         let (first, fallback) = destinations.map_err(|it| CallError::NotSent(it.to_string()))?;
 
-        match (self.call_at(&first, &request, &judge).await, fallback) {
+        match (self.call_at(&first, handshake, &request, &judge).await, fallback) {
             (Err(CallError::NotSent(_)), Some(fallback)) => {
-                self.call_at(&fallback, &request, &judge).await
+                self.call_at(&fallback, handshake, &request, &judge).await
             }
             (result, _) => result,
         }
@@ -150,11 +160,13 @@ impl Remotes {
     async fn call_at<T, F: Future<Output = Result<T, ServiceError>>>(
         &self,
         destination: &Destination,
+        handshake: Handshake,
         request: &impl Fn(Arc<McpSession>) -> F,
         judge: &impl Fn(&T) -> Outcome,
     ) -> Result<T, CallError> {
         // A tool may take as long as it likes, so running out of our own time is not reported.
-        let Ok(result) = timeout(CALL_TIME, self.in_session(destination, request)).await else {
+        let calling = self.in_session(destination, handshake, request);
+        let Ok(result) = timeout(CALL_TIME, calling).await else {
             return Err(CallError::MaybeSent(format!("no reply in {} s", CALL_TIME.as_secs())));
         };
         if let Destination::Url(url) = destination {
@@ -166,10 +178,15 @@ impl Remotes {
     async fn in_session<T, F: Future<Output = Result<T, ServiceError>>>(
         &self,
         destination: &Destination,
+        handshake: Handshake,
         request: &impl Fn(Arc<McpSession>) -> F,
     ) -> Result<T, Failed> {
         let key = destination.key();
+        let opening = || open(self.locus.clone(), self.router.clone(), destination.clone());
         if let Some(kept) = self.sessions.get(&key) {
+            if handshake == Handshake::Fresh {
+                return Ok(request(opening().await?.into()).await?);
+            }
             if kept.server().is_transport_closed() {
                 self.sessions.remove(&key, &kept);
             } else {
@@ -179,12 +196,11 @@ impl Remotes {
                 }
             }
         }
-        let handshake = open(self.locus.clone(), self.router.clone(), destination.clone());
-        let session = self.sessions.get_or_open(&key, handshake).await?;
+        let session = self.sessions.get_or_open(&key, opening()).await?;
         Ok(self.make(request, &key, &session).await?)
     }
 
-    /// After a failure that casts doubt on the address, the next call's handshake finds out what is there.
+    /// After a failure that casts doubt on the session, the next call's handshake finds out what is there.
     async fn make<T, F: Future<Output = Result<T, ServiceError>>>(
         &self,
         request: &impl Fn(Arc<McpSession>) -> F,
@@ -192,8 +208,7 @@ impl Remotes {
         session: &Arc<McpSession>,
     ) -> Result<T, ServiceError> {
         request(Arc::clone(session)).await.inspect_err(|error| {
-            let outcome = McpSession::failure(error).outcome;
-            if matches!(outcome, Outcome::Unreachable | Outcome::Gone | Outcome::WrongProtocol) {
+            if !leaves_session_usable(error) {
                 self.sessions.remove(key, session);
             }
         })
@@ -217,7 +232,7 @@ async fn open(
         let cause = format!("no reply to the MCP handshake in {} s", HANDSHAKE_TIME.as_secs());
         return Err(Failed::not_sent(Outcome::Timeout, cause));
     };
-    connected.map_err(|failure| Failed::not_sent(failure.outcome, failure))
+    connected.map_err(|failure| Failed::not_sent(failure.outcome, failure.cause))
 }
 
 pub(crate) fn parse_url(text: &str) -> Result<Url, Error> {

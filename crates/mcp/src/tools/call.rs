@@ -13,7 +13,7 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::Tool;
-use crate::remote::{CallError, ServerName};
+use crate::remote::{CallError, Handshake, ServerName};
 use crate::reply;
 use crate::server::Server;
 
@@ -40,7 +40,7 @@ impl Remote {
             (None, None) => return Err(CallError::NotSent("give `agent` or `url`".into())),
             _ => return Err(CallError::NotSent("give only one of `agent` and `url`".into())),
         };
-        server.remotes.call(name, request, judge).await
+        server.remotes.call(name, Handshake::Reused, request, judge).await
     }
 
     /// What an error is about: the server, and the argument `name`.

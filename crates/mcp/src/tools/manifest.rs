@@ -10,7 +10,7 @@ use rmcp::model::{Implementation, Prompt, ProtocolVersion, Resource, Tool};
 use serde::Serialize;
 
 use crate::Error;
-use crate::remote::{Remotes, ServerName};
+use crate::remote::{Handshake, Remotes, ServerName};
 use crate::reply::{cut_list, cut_text};
 
 const MAX_INSTRUCTIONS_BYTES: usize = 8 << 10;
@@ -38,7 +38,10 @@ pub(super) struct Manifest {
 
 impl Manifest {
     pub(super) async fn of(remotes: &Remotes, server: ServerName<'_>) -> Result<Self, Error> {
-        remotes.call(server, Self::read, |_| Outcome::Ok).await.map_err(Error::new)
+        remotes
+            .call(server, Handshake::Fresh, Self::read, |_| Outcome::Ok)
+            .await
+            .map_err(Error::new)
     }
 
     async fn read(session: Arc<McpSession>) -> Result<Self, ServiceError> {

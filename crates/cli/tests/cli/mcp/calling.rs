@@ -144,7 +144,8 @@ async fn a_call_that_may_have_run_is_said_to_and_is_not_repeated_or_held_against
     let echo = json!({"url": NOTES, "tool": "echo"});
     let odd =
         [Response::ok("text/html", "<p>Done</p>"), Response::ok("text/event-stream", ":\n\n")];
-    for reply in [404, 202, 405, 429, 500, 502, 503, 504].map(Response::new).into_iter().chain(odd)
+    for reply in
+        [404, 202, 400, 405, 429, 500, 502, 503, 504].map(Response::new).into_iter().chain(odd)
     {
         notes(Era::Legacy).responding("tools/call", reply).serve(world.lab.web(), NOTES).unwrap();
         world.lab.reset_logs();

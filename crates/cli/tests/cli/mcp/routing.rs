@@ -193,16 +193,57 @@ async fn slow_calls_in_a_session_hold_up_no_other() {
 }
 
 #[tokio::test]
-async fn a_404_without_a_session_is_not_repeated() {
+async fn a_rejection_that_is_not_about_a_session_is_not_repeated() {
+    for (era, status) in [(Era::Modern, 404), (Era::Modern, 400), (Era::Legacy, 400)] {
+        for server in by_agent_and_by_url() {
+            let world = world_with(notes(era)).await;
+            let mut client = Client::start(&world).await;
+            works(&mut client, &server).await;
+            let rejecting = notes(era).responding("tools/call", Response::new(status));
+            rejecting.serve(world.lab.web(), NOTES).unwrap();
+            take_methods(&world);
+            echo(&mut client, &server).await.fails_with("may have run");
+            assert_eq!(take_methods(&world).iter().filter(|it| *it == "tools/call").count(), 1);
+        }
+    }
+}
+
+#[tokio::test]
+async fn a_url_is_not_exchanged_for_another_endpoint_of_its_agent() {
+    let world = World::new().await;
+    let urls = [NOTES, "https://sandbox.notes.test/mcp", "https://notes.test/mcp/readonly"];
+    for url in urls {
+        world.lab.publish_host(url.split('/').nth(2).unwrap()).unwrap();
+        notes(Era::Modern).serve(world.lab.web(), url).unwrap();
+    }
+    let remotes = urls.map(|url| json!({"type": "streamable-http", "url": url}));
+    let card = Response::json(json!({"name": "notes", "version": "1", "remotes": remotes}));
+    world
+        .lab
+        .publish_document("https://notes.test/.well-known/mcp/server-card.json", card)
+        .unwrap();
+    let mut client = Client::start(&world).await;
+    let found = client.call("find_agents", json!({"target": "notes.test"})).await.json();
+    assert_eq!(found["agents"][0]["endpoints"].as_array().unwrap().len(), urls.len());
+
+    for url in urls {
+        works(&mut client, &json!({"url": url})).await;
+        let last = world.lab.web().requests().pop().unwrap();
+        assert_eq!(format!("https://{}{}", last.host, last.path), url);
+    }
+}
+
+#[tokio::test]
+async fn browse_shows_the_server_as_it_is_now() {
     for server in by_agent_and_by_url() {
-        let world = world_with(notes(Era::Modern)).await;
+        let world = world_with(McpServer::new("notes", Era::Modern).tools(["echo"])).await;
         let mut client = Client::start(&world).await;
         works(&mut client, &server).await;
-        let missing = notes(Era::Modern).responding("tools/call", Response::new(404));
-        missing.serve(world.lab.web(), NOTES).unwrap();
-        take_methods(&world);
-        echo(&mut client, &server).await.fails_with("may have run");
-        assert_eq!(take_methods(&world).iter().filter(|it| *it == "tools/call").count(), 1);
+
+        let upgraded = McpServer::new("notes 2", Era::Modern).tools(["echo"]);
+        upgraded.serve(world.lab.web(), NOTES).unwrap();
+
+        assert_eq!(client.call("browse", server).await.json()["serverInfo"]["name"], "notes 2");
     }
 }
 
@@ -216,6 +257,11 @@ async fn a_server_that_has_changed_its_revision_costs_no_call() {
             works(&mut client, &server).await;
         }
     }
+}
+
+fn rpc_error(message: &str) -> Response {
+    let error = json!({"code": -32000, "message": message});
+    Response::json(json!({"jsonrpc": "2.0", "id": null, "error": error}))
 }
 
 /// Serves one session, and answers a call in any other with `lost`.
@@ -240,8 +286,7 @@ fn restart(world: &World, session: &'static str, lost: Response) {
 
 #[tokio::test]
 async fn a_server_that_has_lost_the_session_costs_no_call() {
-    let error = json!({"code": -32000, "message": "No valid session ID"});
-    let unknown = Response::json(json!({"jsonrpc": "2.0", "id": 1, "error": error}));
+    let unknown = rpc_error("No valid session ID");
     for server in by_agent_and_by_url() {
         let world = world_with(notes(Era::Legacy)).await;
         let mut client = Client::start(&world).await;
@@ -250,8 +295,28 @@ async fn a_server_that_has_lost_the_session_costs_no_call() {
             ("a", Response::new(404)),
             ("b", unknown.clone().status(404)),
             ("c", unknown.clone().status(400)),
+            ("d", rpc_error("Bad Request: Server not initialized").status(400)),
         ] {
             restart(&world, session, lost);
+            works(&mut client, &server).await;
+        }
+    }
+}
+
+#[tokio::test]
+async fn a_server_that_loses_the_session_without_saying_so_costs_one_call() {
+    for server in by_agent_and_by_url() {
+        let world = world_with(notes(Era::Legacy)).await;
+        let mut client = Client::start(&world).await;
+        works(&mut client, &server).await;
+        for (session, lost) in [
+            ("a", Response::new(400)),
+            ("b", Response::new(401)),
+            ("c", Response::new(500)),
+            ("d", rpc_error("Who are you?")),
+        ] {
+            restart(&world, session, lost);
+            assert!(echo(&mut client, &server).await.is_error);
             works(&mut client, &server).await;
         }
     }

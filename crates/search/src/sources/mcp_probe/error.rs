@@ -25,6 +25,8 @@ pub(super) const REPLY_TOO_LONG: ErrorCode = ErrorCode(-31_413);
 pub(super) enum McpError {
     /// An error status, with the reply's headers.
     Status(StatusCode, Box<HeaderMap>),
+    /// A 400 which says that the server does not know the session or its revision.
+    UnknownSession,
     /// A redirect that the HTTP client has not followed.
     Redirect(StatusCode, Box<Url>),
     /// A JSON-RPC error.
@@ -155,6 +157,10 @@ impl McpError {
                 HttpError::status(StatusCode::UNAUTHORIZED, detail).problem
             }
             Self::Status(status, _) => HttpError::status(*status, "").problem,
+            Self::UnknownSession => {
+                HttpError::status(StatusCode::BAD_REQUEST, ", and does not know the session")
+                    .problem
+            }
             Self::Redirect(status, to) => {
                 let detail = format!(", with a redirect to {}", without_secrets(to.as_str()));
                 HttpError::status(*status, &detail).problem
@@ -181,7 +187,7 @@ impl McpError {
             Self::Status(status, _) | Self::Redirect(status, _) => {
                 Outcome::from_status(status.as_u16())
             }
-            Self::Rpc(..) => Outcome::AppError,
+            Self::Rpc(..) | Self::UnknownSession => Outcome::AppError,
             Self::WebPage | Self::UnexpectedReply => Outcome::WrongProtocol,
             Self::NoCredential(_) => Outcome::Unauthorized,
             Self::Dropped(_) => Outcome::ServerError,

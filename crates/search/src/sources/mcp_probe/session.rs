@@ -199,7 +199,7 @@ impl McpSession {
     pub fn is_obsolete(&self, error: &ServiceError) -> bool {
         match McpError::from(error) {
             McpError::Status(StatusCode::NOT_FOUND, _) => self.http.has_lost_session(),
-            McpError::Status(StatusCode::BAD_REQUEST, _)
+            McpError::UnknownSession
             | McpError::Rpc(
                 ErrorCode::UNSUPPORTED_PROTOCOL_VERSION | ErrorCode::HEADER_MISMATCH,
                 _,

@@ -30,6 +30,8 @@ use super::sender::Sender;
 use crate::sources::malformed;
 
 const EVENT_STREAM: &str = "text/event-stream";
+/// Servers have no common code for an unknown session. These are the official SDKs' words.
+const ABOUT_SESSION: [&str; 3] = ["session", "not initialized", "unsupported protocol version"];
 
 type Headers = HashMap<HeaderName, HeaderValue>;
 type Events = BoxStream<'static, Result<Sse, SseError>>;
@@ -221,8 +223,7 @@ struct SentRequest {
 impl SentRequest {
     async fn read_reply(self, response: Response) -> Result<StreamableHttpPostResponse, McpError> {
         if !response.status().is_success() {
-            let error = status_error(&response);
-            let message = self.rpc_error_in(response).await.ok_or(error)?;
+            let message = self.rpc_error_in(response).await?;
             return Ok(StreamableHttpPostResponse::Json(message, None));
         }
         let session = response.headers().get(HEADER_SESSION_ID).and_then(|id| id.to_str().ok());
@@ -239,19 +240,31 @@ impl SentRequest {
     }
 
     /// MCP sends some JSON-RPC errors with these statuses. Any other status says more than its body.
-    async fn rpc_error_in(self, response: Response) -> Option<ServerJsonRpcMessage> {
-        if !matches!(response.status().as_u16(), 400 | 404 | 500) || !is_labelled(&response, "json")
-        {
-            return None;
-        }
+    async fn rpc_error_in(self, response: Response) -> Result<ServerJsonRpcMessage, McpError> {
+        let status = response.status();
+        let by_status = status_error(&response);
         let is_handshake = matches!(&*self.method, "initialize" | "server/discover");
-        let may_be_about_session = !is_handshake && response.status().is_client_error();
-        let message = self.parse(Body::new(response)).await.ok()?;
-        let ServerJsonRpcMessage::Error(reply) = &message else { return None };
-        // Servers have no common code for an unknown session, so there the status says more.
-        let is_about_session =
-            may_be_about_session && reply.error.message.to_ascii_lowercase().contains("session");
-        (!is_about_session).then_some(message)
+        let is_about_session = |text: &str| {
+            let text = text.to_ascii_lowercase();
+            !is_handshake && ABOUT_SESSION.iter().any(|words| text.contains(words))
+        };
+        if status == StatusCode::BAD_REQUEST && is_labelled(&response, "text/plain") {
+            let text = Body::new(response).read_to_end().await.unwrap_or_default();
+            let is_unknown = is_about_session(&String::from_utf8_lossy(&text));
+            return Err(if is_unknown { McpError::UnknownSession } else { by_status });
+        }
+        if !matches!(status.as_u16(), 400 | 404 | 500) || !is_labelled(&response, "json") {
+            return Err(by_status);
+        }
+        let Ok(ServerJsonRpcMessage::Error(reply)) = self.parse(Body::new(response)).await else {
+            return Err(by_status);
+        };
+        let is_about_session = is_about_session(&reply.error.message);
+        match status {
+            StatusCode::BAD_REQUEST if is_about_session => Err(McpError::UnknownSession),
+            StatusCode::NOT_FOUND if is_about_session => Err(by_status),
+            _ => Ok(ServerJsonRpcMessage::Error(reply)),
+        }
     }
 
     async fn parse(self, body: Body) -> Result<ServerJsonRpcMessage, McpError> {
