@@ -6,12 +6,24 @@ Each job's own figures go to standard error. The method is in docs/performance.m
 """
 
 import argparse
+import os
 import shutil
 import subprocess
 import sys
 from collections.abc import Callable, Iterator
 
-from suite import reads, routed_python, routed_rust, runtimes, scale, serve_soak, soak, store, walks
+from suite import (
+    reads,
+    routed_python,
+    routed_rust,
+    runtimes,
+    scale,
+    serve,
+    serve_soak,
+    soak,
+    store,
+    walks,
+)
 from suite.harness import PEERS_PYTHON, TESTBED, UPSTREAM, BrokenError, Command, Row, testbed
 
 Benchmark = Callable[[], Iterator[Row]]
@@ -27,6 +39,8 @@ USUAL: list[Benchmark] = [
     walks.move,
     routed_rust.rust_calls,
     routed_rust.rust_streams,
+    serve.serve_proxies,
+    serve.serve,
     runtimes.python,
     routed_python.python_calls,
     routed_python.python_streams,
@@ -47,7 +61,9 @@ NEED_HTTPX2: set[Benchmark] = {
     routed_python.python_streams,
     routed_python.python_outages,
 }
+NEED_WRK: set[Benchmark] = {serve.serve_proxies, serve.serve}
 NEED_NODE: set[Benchmark] = {
+    *NEED_WRK,
     routed_python.python_calls,
     routed_rust.rust_calls,
     routed_rust.rust_streams,
@@ -55,6 +71,7 @@ NEED_NODE: set[Benchmark] = {
 }
 NEED_TESTBED: set[Benchmark] = {
     *NEED_PEERS,
+    *NEED_WRK,
     reads.stored,
     runtimes.mcp,
     walks.trust,
@@ -73,6 +90,12 @@ def missing_for(chosen: list[Benchmark]) -> Iterator[str]:
         yield "cargo"
     if {runtimes.fleet, store.reports}.intersection(chosen) and not shutil.which("redis-server"):
         yield "redis-server"
+    if NEED_WRK.intersection(chosen) and not shutil.which("wrk"):
+        yield "wrk"
+    if serve.serve_proxies in chosen and not shutil.which(os.environ.get("MCP_PROXY", "")):
+        yield "cargo install mcp-proxy, and its path in MCP_PROXY"
+    if serve.serve_proxies in chosen and not works([PEERS_PYTHON, "-c", "import fastmcp"]):
+        yield "pip install fastmcp (or set AGENT_LOCUS_PEERS_PYTHON)"
     if NEED_HTTPX2.intersection(chosen) and not works([sys.executable, "-c", "import httpx2"]):
         yield "pip install httpx2"
     if NEED_NODE.intersection(chosen) and not works(["node", "--check", UPSTREAM]):
