@@ -15,12 +15,14 @@ pub(crate) struct Predecessor {
     /// Weak, so that no chain of old tenants stays in memory.
     tenant: Weak<Tenant>,
     bare_view: View,
+    store_identity: Option<Digest>,
 }
 
 impl Predecessor {
     pub(crate) fn of(locus: &Locus) -> Self {
         let bare_view = bare_view(&locus.process, locus.scope());
-        Self { tenant: Arc::downgrade(&locus.tenant), bare_view }
+        let store_identity = locus.process.store_identity;
+        Self { tenant: Arc::downgrade(&locus.tenant), bare_view, store_identity }
     }
 
     /// Its sessions and tasks, for a tenant of the same name.
@@ -44,10 +46,12 @@ impl Predecessor {
         if !has_same_credentials && keyring.has_storable() {
             return;
         }
-        let count = next.cache.inherit_skills(&previous.cache, |target, is_private| {
+        let is_wanted = |target: &Target, is_private: bool| {
             (has_same_credentials || !is_private)
                 && agents_for(target, &previous.scope) == agents_for(target, &next.scope)
-        });
+        };
+        let has_same_store = self.store_identity == process.store_identity;
+        let count = next.cache.inherit_skills(&previous.cache, has_same_store, is_wanted);
         if count > 0 {
             // A program may read these through `hot` alone, which starts nothing.
             process.runtime.wake();

@@ -67,6 +67,7 @@ impl Tenants {
 /// What every handle from one builder shares.
 pub(crate) struct Process {
     pub(crate) runtime: CacheRuntime,
+    pub(crate) store_identity: Option<Digest>,
     pub(crate) transport: Transport,
     pub(crate) network: NetworkSettings,
     pub(crate) view_name: String,

@@ -184,6 +184,7 @@ impl Builder {
                     ..self.limits.cache_policy()
                 },
             }),
+            store_identity: self.store.identity(),
             transport: self.transport()?,
             network: self.network,
             view_name: self.view_name,

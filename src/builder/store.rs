@@ -5,6 +5,7 @@ use std::path::{Component, Path, PathBuf};
 use std::sync::Arc;
 
 use agent_locus_cache::{Export, SledStore};
+use agent_locus_core::Digest;
 use agent_locus_core::store::Store;
 use agent_locus_net::NetworkSettings;
 
@@ -91,6 +92,17 @@ impl Builder {
             store = store.capacity(bytes);
         }
         Ok(Arc::new(store))
+    }
+}
+
+impl StoreChoice {
+    /// Where the store is, as far as can be told. All stores of a caller's own count as one.
+    pub(super) fn identity(&self) -> Option<Digest> {
+        match self {
+            Self::None | Self::Seed(_) => None,
+            Self::Location(path) => Some(Digest::of([path.as_os_str().as_encoded_bytes()])),
+            Self::Custom(_) => Some(Digest::default()),
+        }
     }
 }
 

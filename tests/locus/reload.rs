@@ -5,6 +5,7 @@ use std::time::Duration;
 use agent_locus::{Builder, ConfiguredAgent, Credential, Locus, Outcome, Protocol, Scope};
 use agent_locus_lab::OldEndpoint;
 
+use crate::counted_store::CountedStore;
 use crate::pins::{afresh, assert_downgrade, forge_billing, sign_billing};
 use crate::world::*;
 
@@ -103,5 +104,39 @@ async fn what_a_credential_found_goes_with_that_credential() {
 
         assert!(with.hot(&invoicing()).is_some());
         assert_eq!(without.hot(&invoicing()).is_some(), outlasts_it, "{host}");
+    }
+}
+
+#[tokio::test]
+async fn what_another_process_forgets_during_a_reload_is_forgotten() {
+    let world = World::with_shop().await;
+    let store = CountedStore::new(&world);
+    let previous = learned(world.builder().store_with(store.clone())).await;
+    // Its writer has ended, so it cannot hear of the change first.
+    previous.shutdown().await.unwrap();
+    let other = store.process(&world);
+    other.skills().forget(invoicing().target()).await.unwrap();
+
+    let next = world.builder().store_with(store).inherit_from(&previous).build().unwrap();
+    next.flush().await.unwrap();
+
+    assert!(next.hot(&invoicing()).is_none());
+}
+
+#[tokio::test]
+async fn inherited_skills_are_written_to_a_store_or_a_view_that_is_new() {
+    let world = World::with_shop().await;
+    let stored = || world.builder().store(world.store());
+    let wider = || stored().allow("10.0.0.0/8".parse().unwrap());
+    let mut previous = learned(world.builder()).await;
+
+    for builder in [&stored as &dyn Fn() -> Builder, &wider] {
+        let next = builder().inherit_from(&previous).build().unwrap();
+        next.flush().await.unwrap();
+
+        let packets = world.packets();
+        builder().build().unwrap().resolve(&invoicing()).await.unwrap();
+        assert_eq!(world.packets(), packets);
+        previous = next;
     }
 }

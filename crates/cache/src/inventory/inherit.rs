@@ -23,8 +23,12 @@ impl Cache {
     pub fn inherit_skills(
         &self,
         previous: &Self,
+        has_same_store: bool,
         is_wanted: impl Fn(&Target, bool) -> bool,
     ) -> usize {
+        // Read before the skills are, so that no change falls between the two.
+        let applied = previous.driver.shared.store.applied_generation();
+        let are_stored = has_same_store && self.view() == previous.view();
         rechecks::take_in_uses(&previous.driver);
         let mut count = 0;
         for digest in previous.driver.targets() {
@@ -39,8 +43,12 @@ impl Cache {
             }
             count += skills.len();
             if !skills.is_empty() {
-                self.driver.handle(&self.driver.target(digest), Input::Inherit { health, skills });
+                let input = Input::Inherit { health, skills, are_stored };
+                self.driver.handle(&self.driver.target(digest), input);
             }
+        }
+        if let Some(generation) = applied.filter(|_| has_same_store) {
+            self.driver.shared.store.replay_changes_after(generation);
         }
         count
     }

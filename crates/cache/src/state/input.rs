@@ -64,6 +64,8 @@ pub(crate) enum Input<'a> {
     Inherit {
         health: Box<Health>,
         skills: Vec<StoredSkill>,
+        /// Whether this view's store has them already.
+        are_stored: bool,
     },
     /// A skill from a file, which is later than any that is known.
     Import(StoredSkill),

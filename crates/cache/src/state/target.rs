@@ -84,7 +84,9 @@ impl TargetState {
             Input::RemoteChanged { stored, .. } => stored.apply_remote_change(tr),
             Input::Used { key, at } => tr.note_use(&key, at),
             Input::Seed(stored) => tr.install(stored, Timestamp::default()),
-            Input::Inherit { health, skills } => tr.inherit(*health, skills),
+            Input::Inherit { health, skills, are_stored } => {
+                tr.inherit(*health, skills, are_stored)
+            }
             Input::Import(stored) => tr.import(stored),
             Input::Evict(key) => tr.unpublish(&key, None),
             Input::ClockWentBack { by, .. } => tr.rewind(by),

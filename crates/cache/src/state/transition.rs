@@ -287,7 +287,7 @@ impl<'a> Transition<'a> {
     }
 
     /// Starts with what this process knew under its previous settings, less what the present ones refuse.
-    pub(super) fn inherit(&mut self, health: Health, skills: Vec<StoredSkill>) {
+    pub(super) fn inherit(&mut self, health: Health, skills: Vec<StoredSkill>, are_stored: bool) {
         *self.health = health;
         for mut stored in skills {
             if let Some(rank) = self.config.rank_of(&stored.skill.source)
@@ -295,6 +295,10 @@ impl<'a> Transition<'a> {
             {
                 self.publish_stored(stored, Timestamp::default());
             }
+        }
+        if !are_stored && self.skills.iter().any(|it| !it.record.validity.memory_only) {
+            self.save_health();
+            self.save_skills();
         }
     }
 

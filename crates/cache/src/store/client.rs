@@ -32,6 +32,10 @@ pub(crate) struct StoreClient {
     pub(super) wake_writer: Notify,
     /// The generation before this process first read anything.
     first_generation: OnceCell<Generation>,
+    /// The generation up to which the writer has applied other processes' changes.
+    pub(super) applied: Mutex<Option<Generation>>,
+    /// An earlier one, from which it is to apply them again.
+    pub(super) replay_from: Mutex<Option<Generation>>,
     rereads: Mutex<Throttle>,
     last_error: Mutex<Option<StoreError>>,
     clock: Arc<dyn Clock>,
@@ -53,6 +57,8 @@ impl StoreClient {
             queue: Mutex::default(),
             wake_writer: Notify::new(),
             first_generation: OnceCell::new(),
+            applied: Mutex::default(),
+            replay_from: Mutex::default(),
             rereads: Mutex::new(Throttle::new(REREAD_EVERY, REREAD_BURST)),
             last_error: Mutex::default(),
             clock,
@@ -267,6 +273,17 @@ impl StoreClient {
     ) -> Result<Generation, StoreError> {
         let ask = || async { Ok(store.changes(None).await?.generation) };
         self.first_generation.get_or_try_init(ask).await.copied()
+    }
+
+    /// What is in memory reflects every change up to this generation. `None` if nothing has been read.
+    pub(crate) fn applied_generation(&self) -> Option<Generation> {
+        self.applied.lock().or(self.first_generation.get().copied())
+    }
+
+    /// Has the changes after `generation` applied again, to memory that has not seen them.
+    pub(crate) fn replay_changes_after(&self, generation: Generation) {
+        let mut from = self.replay_from.lock();
+        *from = Some(from.map_or(generation, |earlier| earlier.min(generation)));
     }
 
     pub(super) fn clear_error(&self) {

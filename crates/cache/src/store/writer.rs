@@ -54,7 +54,6 @@ impl Writer {
         let write_loop = WriteLoop {
             shared: Arc::clone(shared),
             store,
-            seen: None,
             deferred: Throttle::new(WRITE_DEFERRED_EVERY, Duration::ZERO)
                 .opened_at(shared.clock.now()),
             is_failing: Arc::clone(&is_failing),
@@ -98,8 +97,6 @@ impl Drop for Writer {
 struct WriteLoop {
     shared: Arc<RuntimeInner>,
     store: Arc<dyn Store>,
-    /// The generation up to which other processes' changes have been applied.
-    seen: Option<Generation>,
     deferred: Throttle,
     is_failing: Arc<AtomicBool>,
 }
@@ -150,10 +147,14 @@ impl WriteLoop {
 
     /// Applies other processes' changes, and then writes what is due.
     async fn pass(&mut self) -> Result<(), StoreError> {
-        let seen = match self.seen {
+        let mut seen = match self.client().applied_generation() {
             Some(seen) => seen,
             None => self.call(self.client().first_generation(self.store.as_ref())).await?,
         };
+        if let Some(earlier) = self.client().replay_from.lock().take() {
+            seen = seen.min(earlier);
+            *self.client().applied.lock() = Some(seen);
+        }
         let changes = self.call(self.store.changes(Some(seen))).await?;
         let mut seen = self.apply_changes(changes).await?;
 
@@ -199,7 +200,7 @@ impl WriteLoop {
         }
         self.reload_targets(&changes.invalidated).await?;
         self.rebase_queued_puts(&changes.invalidated).await?;
-        self.seen = Some(changes.generation);
+        *self.client().applied.lock() = Some(changes.generation);
         Ok(changes.generation)
     }
 
