@@ -3,6 +3,7 @@
 use std::convert::Infallible;
 use std::time::Duration;
 
+use agent_locus_cache::Skill;
 use agent_locus_core::{Query, Target};
 use agent_locus_net::http::Heartbeat;
 use futures_util::StreamExt as _;
@@ -17,21 +18,22 @@ const MAX_KEPT_CONNECTIONS: usize = 128;
 /// Often enough for the skill to count as in use, and for its connection to follow it when it moves.
 const RESOLVE_INTERVAL: Duration = Duration::from_secs(60);
 const FIRST_RETRY_AFTER: Duration = Duration::from_secs(2);
+/// Soon enough after a call to keep the connection that it has opened.
+const IDLE_CHECK_INTERVAL: Duration = Duration::from_secs(2);
 
 impl Locus {
     /// Resolves this tenant's configured agents, and keeps the [router](Self::router)'s connections
     /// to them open. It never ends: drop it to stop it. Run it on the runtime that makes the calls.
     ///
     /// An idle connection carries `OPTIONS /` every three seconds, without credentials. That stops
-    /// ten minutes after the agent's last call, and if the server objects.
+    /// if the server objects. Ten minutes after its last call, an agent is left alone altogether.
     pub async fn keep_warm(&self) -> Infallible {
         let usable = self.scope().agents.iter().filter(|agent| agent.why_unusable().is_none());
+        let heartbeat = Heartbeat::new(self.tenant.network.clone());
         let mut agents = FuturesUnordered::new();
         for (index, agent) in usable.enumerate() {
             let query = Query::from(Target::from(agent.id().clone()));
-            let heartbeat =
-                (index < MAX_KEPT_CONNECTIONS).then(|| Heartbeat::new(self.tenant.network.clone()));
-            agents.push(keep_agent_warm(self, query, heartbeat));
+            agents.push(keep_agent_warm(self, query, &heartbeat, index < MAX_KEPT_CONNECTIONS));
         }
         match agents.next().await {
             Some(never) => never,
@@ -43,10 +45,19 @@ impl Locus {
 async fn keep_agent_warm(
     locus: &Locus,
     query: Query,
-    mut heartbeat: Option<Heartbeat>,
+    heartbeat: &Heartbeat,
+    keeps_connection: bool,
 ) -> Infallible {
+    let url_of = |skill: &Skill| endpoint_url(skill, &locus.tenant.routing).ok();
     let mut retry_after = FIRST_RETRY_AFTER;
+    let mut url = None;
     loop {
+        // Reading its card would wake it too. A call may since have found it at another address.
+        url = locus.tenant.cache.last_known(&query).as_ref().and_then(url_of).or(url);
+        if heartbeat.is_idle(url.as_deref()) {
+            sleep(IDLE_CHECK_INTERVAL).await;
+            continue;
+        }
         // Whoever calls the agent is told why it cannot be resolved.
         let Ok(skill) = Box::pin(locus.resolve(&query)).await else {
             sleep(retry_after).await;
@@ -55,11 +66,10 @@ async fn keep_agent_warm(
         };
         retry_after = FIRST_RETRY_AFTER;
         let next_resolve = Instant::now() + RESOLVE_INTERVAL;
-        if let Some(heartbeat) = &mut heartbeat
-            && let Ok(url) = endpoint_url(&skill, &locus.tenant.routing)
-        {
+        url = url_of(&skill);
+        if let Some(url) = url.as_ref().filter(|_| keeps_connection) {
             while Instant::now() < next_resolve {
-                Box::pin(heartbeat.beat(&url)).await;
+                Box::pin(heartbeat.beat(url)).await;
             }
         }
         sleep_until(next_resolve).await;

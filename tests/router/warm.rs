@@ -128,3 +128,39 @@ async fn an_agent_whose_card_was_down_at_the_start_becomes_hot_without_a_call() 
 
     assert_eq!(locus.hot(&query).unwrap().url(), replica.url);
 }
+
+#[tokio::test]
+async fn an_idle_agents_card_is_left_alone_too() {
+    let replica = Replica::start().await;
+    let card = format!(r#"{{"name": "billing", "endpoint": "{}"}}"#, replica.url);
+    replica.serve("/card.json", Response::json(card).cache_control("no-cache"));
+    let agent = ConfiguredAgent::at("billing", &format!("{}/card.json", replica.url)).unwrap();
+    let locus = Locus::builder().dns(replica.lab.dns_addr()).agent(agent).build().unwrap();
+    locus.resolve(&Query::new("billing").unwrap()).await.unwrap();
+    keep_warm(&locus);
+
+    sleep(11 * MINUTE).await;
+    replica.lab.web().reset_log();
+    sleep(3 * MINUTE).await;
+
+    assert_eq!(replica.lab.web().request_count(), 0);
+}
+
+#[tokio::test]
+async fn agents_at_one_origin_share_a_heartbeat() {
+    let replica = Replica::start().await;
+    let mut builder = Locus::builder().dns(replica.lab.dns_addr());
+    for name in ["a", "b", "c"] {
+        let url = format!("{}/{name}", replica.url);
+        builder = builder.agent(ConfiguredAgent::new(name, Protocol::OpenApi, [url]).unwrap());
+    }
+    let locus = builder.build().unwrap();
+    for name in ["a", "b", "c"] {
+        locus.resolve(&Query::new(name).unwrap()).await.unwrap();
+    }
+    keep_warm(&locus);
+
+    sleep(LULL).await;
+
+    assert_eq!(replica.lab.web().connection_count(), 1);
+}

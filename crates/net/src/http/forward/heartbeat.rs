@@ -3,17 +3,19 @@
 //! Servers close an idle connection within seconds, and only a request prevents that. It is
 //! `OPTIONS /` without credentials, which runs no agent and counts against no key.
 
+use std::collections::HashMap;
 use std::time::Duration;
 
 use http::header::CONNECTION;
 use http::{HeaderMap, Method, StatusCode, Version};
+use parking_lot::Mutex;
 use reqwest::Response;
 use tokio::time::{Instant, sleep, sleep_until, timeout};
 use url::Url;
 
 use super::{BRIEF_IDLE_TIME, ConnectWait, Outgoing, Reuse, Upload};
 use crate::Network;
-use crate::http::client::CONNECT_TIMEOUT;
+use crate::http::client::{CONNECT_TIMEOUT, CallKey};
 use crate::http::read_body;
 
 const INTERVAL: Duration = BRIEF_IDLE_TIME.saturating_sub(Duration::from_secs(1));
@@ -24,49 +26,73 @@ const PAUSE_AFTER_REFUSAL: Duration = Duration::from_secs(60 * 60);
 const LONGEST_PAUSE_AFTER_FAILURE: Duration = Duration::from_secs(60);
 const MAX_BODY_BYTES: usize = 16 << 10;
 
-/// Keeps one agent's connection open. Each runtime has its own connections, so it has to run on
-/// the one that makes the calls.
-#[derive(Debug)]
+/// Keeps a tenant's connections open. Each runtime has its own connections, so it has to run on the
+/// one that makes the calls.
 pub struct Heartbeat {
     network: Network,
-    /// The time of the last call, or else of the start.
-    called_at: Instant,
-    paused_until: Instant,
-    pause_after_failure: Duration,
+    started_at: Instant,
+    /// Agents that share a connection share its requests.
+    pauses: Mutex<HashMap<CallKey, Pause>>,
+}
+
+/// The wait before a connection's next request.
+#[derive(Clone, Copy)]
+struct Pause {
+    until: Instant,
+    after_failure: Duration,
 }
 
 impl Heartbeat {
-    /// One whose first request is due at once.
+    /// One whose first requests are due at once.
     pub fn new(network: Network) -> Self {
-        let now = Instant::now();
-        Self { network, called_at: now, paused_until: now, pause_after_failure: INTERVAL }
+        Self { network, started_at: Instant::now(), pauses: Mutex::default() }
+    }
+
+    /// Whether nobody has called `endpoint` for so long that it is to be left alone. `None` stands
+    /// for an agent whose address is not known.
+    pub fn is_idle(&self, endpoint: Option<&Url>) -> bool {
+        let called_at = endpoint.and_then(|it| self.network.activity_at(it).called_at);
+        called_at.unwrap_or(self.started_at).max(self.started_at).elapsed() > KEPT_OPEN_FOR
     }
 
     /// Sends a request on the connection to `endpoint` if one is due, and otherwise waits a few seconds.
-    pub async fn beat(&mut self, endpoint: &Url) {
-        let activity = self.network.activity_at(endpoint);
-        self.called_at = self.called_at.max(activity.called_at.unwrap_or(self.called_at));
-        let now = Instant::now();
-        if now < self.paused_until || now - self.called_at > KEPT_OPEN_FOR {
+    pub async fn beat(&self, endpoint: &Url) {
+        if self.is_idle(Some(endpoint)) {
             return sleep(INTERVAL).await;
         }
-        if let Some(due) = activity.answered_at.map(|at| at + INTERVAL).filter(|due| now < *due) {
+        let due = self.network.activity_at(endpoint).answered_at.map(|at| at + INTERVAL);
+        if let Some(due) = due.filter(|due| Instant::now() < *due) {
             return sleep_until(due).await;
         }
+        let key = self.network.forwarding_key(endpoint, Reuse::Brief);
+        let Some(last_pause) = self.take_turn(&key) else { return sleep(INTERVAL).await };
 
-        let pause = match timeout(CONNECT_TIMEOUT, self.send(endpoint)).await {
-            Ok(Some(Reception::Welcome)) => {
-                self.pause_after_failure = INTERVAL;
-                return sleep(INTERVAL).await;
-            }
-            Ok(Some(Reception::Refused)) => PAUSE_AFTER_REFUSAL,
+        let (pause, after_failure) = match timeout(CONNECT_TIMEOUT, self.send(endpoint)).await {
+            Ok(Some(Reception::Welcome)) => (Duration::ZERO, INTERVAL),
+            Ok(Some(Reception::Refused)) => (PAUSE_AFTER_REFUSAL, INTERVAL),
             Ok(None) | Err(_) => {
-                self.pause_after_failure =
-                    (2 * self.pause_after_failure).min(LONGEST_PAUSE_AFTER_FAILURE);
-                self.pause_after_failure
+                let pause = (2 * last_pause).min(LONGEST_PAUSE_AFTER_FAILURE);
+                (pause, pause)
             }
         };
-        self.paused_until = Instant::now() + pause;
+        self.pauses.lock().insert(key, Pause { until: Instant::now() + pause, after_failure });
+        sleep(INTERVAL).await;
+    }
+
+    /// Unless the connection is paused, pauses it for the time of one request. Gives the pause that
+    /// followed its last failure.
+    fn take_turn(&self, key: &CallKey) -> Option<Duration> {
+        let now = Instant::now();
+        let mut pauses = self.pauses.lock();
+        // Such as those of addresses that their agents have left.
+        pauses.retain(|_, pause| now < pause.until + LONGEST_PAUSE_AFTER_FAILURE);
+        let pause =
+            pauses.entry(key.clone()).or_insert(Pause { until: now, after_failure: INTERVAL });
+        if now < pause.until {
+            return None;
+        }
+        pause.until = now + CONNECT_TIMEOUT;
+        Some(pause.after_failure)
     }
 
     /// `None` if there was no reply.
