@@ -10,7 +10,7 @@ use super::Invalid;
 use super::credential::CredentialEntry;
 use crate::{Domain, Protocol};
 
-#[derive(Clone, Deserialize)]
+#[derive(Clone, PartialEq, Deserialize)]
 #[serde(deny_unknown_fields, expecting = "an agent, with an `agent_id`")]
 pub(super) struct AgentEntry {
     agent_id: String,
@@ -26,8 +26,8 @@ pub(super) struct AgentEntry {
 }
 
 impl AgentEntry {
-    pub(super) fn files(&self) -> impl Iterator<Item = &Path> {
-        self.credentials.iter().flat_map(CredentialEntry::files)
+    pub(super) fn credentials(&self) -> Option<&CredentialEntry> {
+        self.credentials.as_ref()
     }
 
     /// `folder` is what relative paths start from.

@@ -8,7 +8,7 @@ use serde::Deserialize;
 use super::Invalid;
 use super::value::read;
 
-#[derive(Clone, Deserialize)]
+#[derive(Clone, PartialEq, Deserialize)]
 #[serde(deny_unknown_fields, expecting = "a table of credentials")]
 pub(super) struct CredentialEntry {
     pub(super) prefix: Option<String>,
@@ -25,7 +25,7 @@ pub(super) struct CredentialEntry {
     store: bool,
 }
 
-#[derive(Clone, Deserialize)]
+#[derive(Clone, PartialEq, Deserialize)]
 #[serde(deny_unknown_fields, expecting = "a table with an `issuer` and a `client_id`")]
 struct OAuthEntry {
     issuer: String,
@@ -39,7 +39,7 @@ struct OAuthEntry {
     token_endpoint: Option<String>,
 }
 
-#[derive(Clone, Deserialize)]
+#[derive(Clone, PartialEq, Deserialize)]
 #[serde(untagged, deny_unknown_fields)]
 #[serde(expecting = "a secret is a string, or a table with one key: `variable` or `file`")]
 pub(super) enum SecretEntry {
@@ -54,6 +54,12 @@ impl CredentialEntry {
         let private_key = self.oauth.iter().flat_map(|oauth| &oauth.private_key_file);
         let for_tls = [&self.certificate_file, &self.key_file, &self.ca_file].into_iter().flatten();
         for_tls.chain(private_key).map(PathBuf::as_path)
+    }
+
+    pub(super) fn secret_files(&self) -> impl Iterator<Item = &Path> {
+        let of_oauth = self.oauth.iter().flat_map(|oauth| &oauth.client_secret);
+        let own = [&self.bearer, &self.password, &self.api_key].into_iter().flatten();
+        own.chain(of_oauth).filter_map(SecretEntry::file)
     }
 
     /// For an entry of `credentials`, which has to say where it is used.

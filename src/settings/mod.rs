@@ -90,6 +90,7 @@ impl Settings {
 
     /// The files whose changes take effect only if the settings are read and applied again: the
     /// settings file, certificates, keys, scopes' tokens, and the files that an `mcp.json` names.
+    /// A secret's file is among them while it is missing.
     pub fn files(&self) -> Vec<PathBuf> {
         let mut files: Vec<_> = self.path.iter().cloned().collect();
         for entry in &self.entries {
@@ -97,17 +98,63 @@ impl Settings {
                 files.extend(entry.values().filter_map(|value| value.path().ok()));
             }
         }
-        for (entry, origin) in &self.credentials {
-            files.extend(entry.files().map(|file| origin.folder().join(file)));
-        }
-        for (entry, origin) in &self.agents {
-            files.extend(entry.files().map(|file| origin.folder().join(file)));
+        for (entry, folder) in self.all_credentials() {
+            files.extend(entry.files().map(|file| folder.join(file)));
         }
         for (entry, origin) in &self.scopes {
-            files.extend(entry.files().map(|file| origin.folder().join(file)));
+            files.extend(entry.token_file().map(|file| origin.folder().join(file)));
         }
         files.extend(self.mcp_json.iter().flat_map(McpJson::files));
+        files.extend(self.missing_secret_files());
         files
+    }
+
+    /// The settings file that they were read from.
+    #[doc(hidden)]
+    pub fn path(&self) -> Option<&Path> {
+        self.path.as_deref()
+    }
+
+    /// The mistakes that spoil one agent or credential, and do not keep a handle from being built.
+    #[doc(hidden)]
+    pub fn faults(&self) -> Vec<String> {
+        let missing = self.missing_secret_files();
+        let missing = missing.map(|file| format!("the secret {} does not exist", file.display()));
+        self.mcp_json.iter().flat_map(McpJson::faults).chain(missing).collect()
+    }
+
+    /// Whether they have the same values as `other`, however those are laid out in their file.
+    #[doc(hidden)]
+    pub fn has_same_values(&self, other: &Self) -> bool {
+        fn are_same<T: PartialEq>(these: &[(T, Origin)], those: &[(T, Origin)]) -> bool {
+            these.iter().map(|(it, _)| it).eq(those.iter().map(|(it, _)| it))
+        }
+        let [these, those] =
+            [self, other].map(|it| it.entries.iter().map(|it| (it.setting.key, &it.values)));
+        these.eq(those)
+            && are_same(&self.credentials, &other.credentials)
+            && are_same(&self.agents, &other.agents)
+            && are_same(&self.scopes, &other.scopes)
+            && self.mcp_json == other.mcp_json
+    }
+
+    /// Each with the folder that its relative paths start from.
+    fn all_credentials(&self) -> Vec<(&CredentialEntry, &Path)> {
+        let mut all: Vec<_> = self.credentials.iter().map(|(it, at)| (it, at.folder())).collect();
+        for (agent, origin) in &self.agents {
+            all.extend(agent.credentials().map(|it| (it, origin.folder())));
+        }
+        for (scope, origin) in &self.scopes {
+            all.extend(scope.credentials().map(|it| (it, origin.folder())));
+        }
+        all
+    }
+
+    fn missing_secret_files(&self) -> impl Iterator<Item = PathBuf> {
+        let credentials = self.all_credentials().into_iter();
+        let files =
+            credentials.flat_map(|(it, folder)| it.secret_files().map(|it| folder.join(it)));
+        files.filter(|file| !file.exists())
     }
 
     /// Puts these settings over the variables that `lookup` gives, and both over the file that

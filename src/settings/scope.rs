@@ -10,7 +10,7 @@ use super::credential::{CredentialEntry, SecretEntry};
 use super::{Invalid, Settings};
 use crate::{Error, Scope};
 
-#[derive(Clone, Deserialize)]
+#[derive(Clone, PartialEq, Deserialize)]
 #[serde(deny_unknown_fields, expecting = "a scope, with a `name` and a `token`")]
 pub(super) struct ScopeEntry {
     name: String,
@@ -23,7 +23,7 @@ pub(super) struct ScopeEntry {
     agents: Vec<AgentEntry>,
 }
 
-#[derive(Clone, Default, Deserialize)]
+#[derive(Clone, Default, PartialEq, Deserialize)]
 #[serde(untagged, expecting = "`allow` is a string, or a list of strings")]
 enum Allowances {
     #[default]
@@ -53,11 +53,13 @@ impl Settings {
 }
 
 impl ScopeEntry {
-    /// The files that it names.
-    pub(super) fn files(&self) -> impl Iterator<Item = &Path> {
-        let credentials = self.credentials.iter().flat_map(CredentialEntry::files);
-        let agents = self.agents.iter().flat_map(AgentEntry::files);
-        self.token.file().into_iter().chain(credentials).chain(agents)
+    pub(super) fn token_file(&self) -> Option<&Path> {
+        self.token.file()
+    }
+
+    /// Its own, and its agents'.
+    pub(super) fn credentials(&self) -> impl Iterator<Item = &CredentialEntry> {
+        self.credentials.iter().chain(self.agents.iter().filter_map(AgentEntry::credentials))
     }
 
     /// `folder` is what relative paths start from.

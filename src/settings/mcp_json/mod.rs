@@ -26,7 +26,7 @@ const FILE_NAMES: [&str; 2] = ["claude_desktop_config.json", ".claude.json"];
 type Entries = Map<String, Value>;
 
 /// A client's file. Its variables are expanded when it is loaded.
-#[derive(Clone, Default, Deserialize)]
+#[derive(Clone, Default, PartialEq, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 pub(super) struct McpJson {
     #[serde(skip)]
@@ -42,13 +42,13 @@ pub(super) struct McpJson {
     projects: BTreeMap<PathBuf, Project>,
 }
 
-#[derive(Clone, Deserialize)]
+#[derive(Clone, PartialEq, Deserialize)]
 #[serde(expecting = "an object with `servers`")]
 struct Section {
     servers: Option<Entries>,
 }
 
-#[derive(Clone, Default, Deserialize)]
+#[derive(Clone, Default, PartialEq, Deserialize)]
 #[serde(default, rename_all = "camelCase", expecting = "a project")]
 struct Project {
     mcp_servers: Option<Entries>,
@@ -77,7 +77,7 @@ impl McpJson {
         let mut hidden = Vec::new();
         for (name, server) in servers {
             let agent = ConfiguredAgent::mcp_server(name);
-            let about = |reason: &str| format!("\"{name}\" in {file} cannot be used: {reason}");
+            let about = |reason: &str| self.why_unusable(name, reason);
             match server {
                 Ok(Server::Remote(remote)) => agents.push(remote.agent),
                 Ok(Server::Local) => {
@@ -102,6 +102,18 @@ impl McpJson {
         // Of unusable agents with one id the last is kept, and a remote server's reason matters most.
         hidden.extend(agents);
         hidden
+    }
+
+    /// Why each faulty entry cannot be used.
+    pub(super) fn faults(&self) -> Vec<String> {
+        let mut servers = self.read_servers(&Variables::for_file(&self.path));
+        reject_conflicts(&mut servers);
+        let faulty = servers.into_iter().filter_map(|(name, server)| Some((name, server.err()?)));
+        faulty.map(|(name, reason)| self.why_unusable(name, &reason)).collect()
+    }
+
+    fn why_unusable(&self, name: &str, reason: &str) -> String {
+        format!("\"{name}\" in {} cannot be used: {reason}", shown(&self.path))
     }
 
     /// The files that its entries name. Their paths may hold variables, so only reading shows them.

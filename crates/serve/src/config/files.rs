@@ -51,6 +51,12 @@ impl Snapshot {
         self.0.retain(|path, _| paths.contains(path));
     }
 
+    pub(super) fn without(&self, left_out: Option<&Path>) -> Self {
+        let mut rest = self.clone();
+        rest.0.retain(|path, _| Some(path.as_path()) != left_out);
+        rest
+    }
+
     /// The same files, as they are now.
     pub(super) fn retake(&self) -> Self {
         Self(self.0.keys().map(|path| (path.clone(), Content::of(path))).collect())

@@ -21,7 +21,7 @@ use tokio::time::sleep;
 
 use self::access::Access;
 use self::generation::Generation;
-use self::loader::{Load, Loader};
+use self::loader::{Load, Loader, Reload};
 use self::retired::Retired;
 pub(crate) use self::tenant::Tenant;
 use crate::observe::{Metrics, Observer};
@@ -46,7 +46,7 @@ impl LiveConfig {
     ) -> Result<Self, Error> {
         let metrics = Arc::clone(&observer.metrics);
         let loader = Arc::new(Mutex::new(Loader::new(load, Access::new(options), observer)));
-        let first = off_thread(&loader, |loader| loader.load(None)).await??;
+        let first = off_thread(&loader, Loader::first).await??;
         Ok(Self {
             current: ArcSwap::from_pointee(first),
             loader,
@@ -81,20 +81,28 @@ impl LiveConfig {
     }
 
     async fn follow_files(&self) -> Infallible {
+        let mut has_failed = false;
         loop {
             sleep(POLL_INTERVAL).await;
             let current = self.current.load_full();
             let polled = off_thread(&self.loader, move |loader| loader.poll(&current).transpose());
             match polled.await.flatten() {
-                Ok(None) => {}
-                Ok(Some(next)) => {
+                Ok(Some(Reload::Replacement(next))) => {
                     let mut retired = self.retired.lock().await;
                     next.start_warming();
                     retired.add(&self.current.swap(Arc::new(next)));
                     self.metrics.count_reload(true);
                     tracing::info!("the configuration was reloaded");
+                    has_failed = false;
                 }
+                Ok(Some(Reload::NoEffect)) if has_failed => {
+                    self.metrics.count_reload(true);
+                    tracing::info!("the configuration is again the one in force");
+                    has_failed = false;
+                }
+                Ok(None | Some(Reload::NoEffect)) => {}
                 Err(error) => {
+                    has_failed = true;
                     self.metrics.count_reload(false);
                     tracing::error!("the configuration was not reloaded: {error}");
                 }

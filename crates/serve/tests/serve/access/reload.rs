@@ -3,6 +3,7 @@
 use std::fs;
 
 use futures_util::FutureExt as _;
+use reqwest::Method;
 use serde_json::json;
 
 use super::scopes::scope;
@@ -142,4 +143,61 @@ async fn a_subscription_outlasts_a_reload_but_not_its_token() {
 
     stage.write("token", "second");
     assert_eq!(stream.chunk().await.unwrap(), None);
+}
+
+#[tokio::test]
+async fn a_typo_in_one_entry_takes_no_agent_down() {
+    let stage = stage_with("").await;
+    let servers = |entry| json!({"mcpServers": {"echo": entry, "old": {"url": "htp://x"}}});
+    let url = "https://shop.test/echo";
+    stage.write(CONFIG, servers(json!({"url": url})).to_string());
+    let server = stage.serve_with(with_token()).await.unwrap();
+
+    let typos = [json!({"url": "htp://x"}), json!({"ur": url}), json!({"url": "${NOT_SET}"})];
+    for (count, entry) in (1..).zip(typos) {
+        stage.write(CONFIG, servers(entry).to_string());
+        until_reloads(&server, OPERATOR, "failed", count).await;
+        assert_eq!(get_as(&server, OPERATOR, "/agents/echo").await.status(), 200);
+    }
+
+    stage.write(CONFIG, servers(json!({"url": url, "headers": {"X-Key": "k"}})).to_string());
+    until_reloads(&server, OPERATOR, "ok", 1).await;
+}
+
+#[tokio::test]
+async fn a_secret_whose_file_is_missing_is_taken_up_once_that_is_there() {
+    let stage = stage_with(&echo_agent("echo")).await;
+    let server = stage.serve_with(with_token()).await.unwrap();
+    let sent = async || json(get_as(&server, OPERATOR, "/agents/echo").await).await;
+
+    let credentials = "credentials = { bearer = { file = 'secret' } }";
+    stage.write(CONFIG, format!("{}{credentials}", echo_agent("echo")));
+    until_reloads(&server, OPERATOR, "failed", 1).await;
+    assert_eq!(sent().await, json!({}));
+
+    stage.write("secret", "s");
+    until_reloads(&server, OPERATOR, "ok", 1).await;
+    assert_eq!(sent().await, json!({"authorization": "Bearer s"}));
+}
+
+#[tokio::test]
+async fn a_change_to_a_clients_other_keys_disturbs_nothing() {
+    let stage = stage_with("").await;
+    let servers = json!({"echo": {"url": "https://shop.test/echo"}});
+    let file = |starts: u32| json!({"mcpServers": servers, "numStartups": starts}).to_string();
+    stage.write(CONFIG, file(1));
+    let server = stage.serve().await;
+    server.get("/agents/echo").await;
+    let mut events = server.get("/v1/events").await;
+    events.chunk().await.unwrap().unwrap();
+
+    // Such a change is counted only if it mends a file that was refused.
+    stage.write(CONFIG, "{");
+    until_reloads(&server, "", "failed", 1).await;
+    stage.write(CONFIG, file(2));
+    until_reloads(&server, "", "ok", 1).await;
+
+    let report = json!({"endpoint": "https://shop.test/echo", "outcome": "unreachable"});
+    server.request(Method::POST, "/v1/report").body(report.to_string()).send().await.unwrap();
+    assert!(events.chunk().await.unwrap().is_some());
 }
