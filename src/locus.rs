@@ -191,14 +191,8 @@ impl Locus {
     /// Whether whoever uses this handle acts with a secret from its configuration: a credential, a
     /// proxy's login, or what may be a key in the URL of an agent, a registry or the allow-list.
     pub fn has_credentials(&self) -> bool {
-        let Scope { agents, keyring, .. } = self.scope();
-        let mut keys = SecretQueries::default();
-        for url in agents.iter().flat_map(|agent| agent.urls()).chain(self.process.search.urls()) {
-            keys.add(&url);
-            keys.add_path_keys(&url);
-        }
-        keyring.has_secrets()
-            || keys != SecretQueries::default()
+        self.scope().keyring.has_secrets()
+            || !self.keyed_urls().is_empty()
             || self.process.network.proxy.as_ref().is_some_and(Proxy::has_login)
     }
 
@@ -269,6 +263,7 @@ impl Locus {
         }
         if let Some(url) = target.url() {
             secrets.add(&url);
+            secrets.add_path_keys(&url);
         }
         secrets
     }

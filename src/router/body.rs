@@ -117,6 +117,11 @@ impl Body {
         self.sender.as_ref().is_some_and(|sender| sender.call_stream.is_some())
     }
 
+    /// A stream without a length may have said all that its caller needs.
+    fn is_known_to_go_on(&self) -> bool {
+        self.sender.is_some() && self.incoming.size_hint().lower() > 0
+    }
+
     fn pass(&mut self, frame: Frame<Bytes>) -> Result<Frame<Bytes>, Error> {
         if let Some(sender) = &mut self.sender
             && let Some(chunk) = frame.data_ref()
@@ -163,7 +168,7 @@ impl Drop for Body {
         let Some(mut recorder) = self.recorder.take() else { return };
         if let Some(kind) = self.error {
             recorder.record.outcome = CallOutcome::Failed(kind);
-        } else if self.awaits_answer() && !self.is_subscription {
+        } else if (self.awaits_answer() || self.is_known_to_go_on()) && !self.is_subscription {
             recorder.record.outcome = CallOutcome::Cancelled;
         }
     }

@@ -49,6 +49,21 @@ pub enum ErrorKind {
 }
 
 impl ErrorKind {
+    /// Every kind, as for the labels of a metric.
+    pub const ALL: &[Self] = &[
+        Self::BadRequest,
+        Self::RequestBody,
+        Self::NoMatch,
+        Self::Inconclusive,
+        Self::Refused,
+        Self::Unreachable,
+        Self::ConnectTimeout,
+        Self::Timeout,
+        Self::Interrupted,
+        Self::BadReply,
+        Self::ShutDown,
+    ];
+
     /// Its name in a problem document, such as `no-match`.
     pub fn as_str(self) -> &'static str {
         match self {

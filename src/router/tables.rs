@@ -81,6 +81,7 @@ impl Routing {
             secrets = locus.secrets_of(&Target::Anywhere);
             if let Some(url) = target.url() {
                 secrets.add(&url);
+                secrets.add_path_keys(&url);
             }
         }
         let is_configured = locus.scope().agents.iter().any(|agent| agent.is_called(target));

@@ -74,3 +74,14 @@ async fn a_reply_that_breaks_off_is_recorded_as_a_failure_at_its_end() {
 
     assert_eq!(*seen.lock().unwrap(), [(CallOutcome::Failed(error.kind()), Some(replica.url), 1)]);
 }
+
+#[tokio::test]
+async fn a_caller_that_leaves_within_a_reply_of_a_stated_length_has_cancelled() {
+    let (locus, [replica]) = deploy(Protocol::OpenApi).await;
+    let (router, seen) = observed(&locus);
+    replica.serve("", Response::ok("text/plain", "x".repeat(8 << 20)));
+
+    drop(router.send(request(ROUTE)).await.unwrap());
+
+    assert_eq!(*seen.lock().unwrap(), [(CallOutcome::Cancelled, Some(replica.url), 1)]);
+}

@@ -56,6 +56,20 @@ pub(crate) struct ProblemDocument<'a> {
 }
 
 impl RefusalKind {
+    pub(crate) const ALL: [Self; 11] = [
+        Self::BadRequest,
+        Self::Unauthorized,
+        Self::Forbidden,
+        Self::NotFound,
+        Self::MethodNotAllowed(""),
+        Self::TooLarge,
+        Self::SlowClient,
+        Self::Overloaded,
+        Self::Loop,
+        Self::NotImplemented,
+        Self::Unavailable,
+    ];
+
     /// Its name in a problem document and in the metrics.
     pub(crate) fn as_str(self) -> &'static str {
         match self {

@@ -34,12 +34,12 @@ pub(crate) struct Metrics {
 
 impl Metrics {
     pub(crate) fn new() -> Self {
-        let calls = Family::<Label, Counter>::default();
+        let calls = counters("outcome", super::outcome_labels());
         let durations = Histogram::new(BUCKETS);
         let retries = Counter::default();
-        let refusals = Family::<Label, Counter>::default();
+        let refusals = counters("kind", RefusalKind::ALL.map(RefusalKind::as_str));
         let connections = Gauge::default();
-        let reloads = Family::<Label, Counter>::default();
+        let reloads = counters("result", ["ok", "failed"]);
         let dropped_log_lines = Counter::default();
 
         let mut registry = Registry::with_prefix("locus");
@@ -111,6 +111,18 @@ impl Metrics {
         });
         whole(MEDIA_TYPE, text.await.unwrap_or_default())
     }
+}
+
+/// Each series starts at zero, since an alert on its increase would otherwise miss its first event.
+fn counters(
+    name: &'static str,
+    values: impl IntoIterator<Item = &'static str>,
+) -> Family<Label, Counter> {
+    let family = Family::default();
+    for value in values {
+        drop(family.get_or_create(&[(name, value)]));
+    }
+    family
 }
 
 pub(crate) struct OpenConnection<'a>(&'a Gauge);

@@ -6,7 +6,8 @@ mod stats;
 
 use std::sync::Arc;
 
-use agent_locus::router::{CallOutcome, CallRecord};
+use agent_locus::router::{CallOutcome, CallRecord, ErrorKind};
+use http::StatusCode;
 
 pub(crate) use self::call_log::CallLog;
 pub(crate) use self::metrics::Metrics;
@@ -35,6 +36,13 @@ impl Observer {
             log.flush().await;
         }
     }
+}
+
+fn outcome_labels() -> impl Iterator<Item = &'static str> {
+    let statuses = [StatusCode::OK, StatusCode::BAD_REQUEST, StatusCode::INTERNAL_SERVER_ERROR];
+    let failures = ErrorKind::ALL.iter().copied().map(CallOutcome::Failed);
+    let others = statuses.map(CallOutcome::Answered).into_iter().chain([CallOutcome::Cancelled]);
+    others.chain(failures).map(outcome_label)
 }
 
 /// One of a fixed set of words.

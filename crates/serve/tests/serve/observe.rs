@@ -28,6 +28,9 @@ async fn metrics_count_calls_under_labels_that_no_caller_chooses() {
         "locus_call_duration_seconds_count 4",
         "locus_refused_requests_total{kind=\"forbidden\"} 1",
         "locus_skills 1",
+        "locus_calls_total{outcome=\"unreachable\"} 0",
+        "locus_refused_requests_total{kind=\"overloaded\"} 0",
+        "locus_reloads_total{result=\"failed\"} 0",
     ] {
         assert!(metrics.lines().any(|it| it == line), "{line} is not in {metrics}");
     }
@@ -49,6 +52,7 @@ async fn each_call_is_one_line_without_bodies_or_secrets() {
     call.header("x-api-key", "secret-header").body("secret-body").send().await.unwrap();
     server.get("/agents/https%3A%2F%2Fshop.test%2Fmcp%3Fkey%3Dsecret-target").await;
     server.get("/agents/two%0Alines").await;
+    server.get("/agents/https%3A%2F%2Fshop.test%2Fsecret0123456789%2Fmcp").await;
     server.stop().await.unwrap().unwrap();
 
     let log = fs::read_to_string(stage.path("calls")).unwrap();
@@ -58,5 +62,5 @@ async fn each_call_is_one_line_without_bodies_or_secrets() {
     assert_eq!(json!(fields), json!(["", "billing", "ok", 200, 1]));
     assert!(lines[0]["endpoint"].as_str().unwrap().starts_with(&url));
     assert!(lines[0]["elapsed_ms"].is_f64());
-    assert_eq!((lines.len(), &lines[2]["outcome"]), (3, &json!("bad-request")));
+    assert_eq!((lines.len(), &lines[2]["outcome"]), (4, &json!("bad-request")));
 }
