@@ -21,3 +21,11 @@ pub(crate) fn told_to_stop() -> io::Result<impl Future<Output = ()>> {
     let mut interrupt = tokio::signal::windows::ctrl_c()?;
     Ok(async move { _ = interrupt.recv().await })
 }
+
+/// Keeps SIGHUP, with which operators ask for a reload, from ending the process.
+pub(crate) fn ignore_hang_up() -> io::Result<()> {
+    // Tokio never removes a handler.
+    #[cfg(unix)]
+    drop(tokio::signal::unix::signal(tokio::signal::unix::SignalKind::hangup())?);
+    Ok(())
+}

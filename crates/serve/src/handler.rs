@@ -66,13 +66,13 @@ impl Handler {
                           agent's own, and not a route";
             return Err(Refusal::new(RefusalKind::Loop, detail));
         }
-        let authority = self.hosts.check(&head.headers)?;
-        // An orchestrator has no token, and would kill a busy process that failed its probe. Readiness
-        // needs no network, and ends when the listener closes.
+        // An orchestrator has no token, chooses its own `Host`, and would kill a busy process that
+        // failed its probe. Readiness needs no network, and ends when the listener closes.
         if matches!(head.uri.path(), "/healthz" | "/readyz") {
             only_reading(&head.method)?;
             return Ok(whole("text/plain; charset=utf-8", "ok\n"));
         }
+        let authority = self.hosts.check(&head.headers)?;
         if admission == Admission::OverLimit {
             let detail = "there are too many connections; --max-connections raises the limit";
             return Err(Refusal::new(RefusalKind::Overloaded, detail));

@@ -115,6 +115,7 @@ pub(crate) enum Command {
   curl http://127.0.0.1:7420/agents/example.com,capability=draft/drafts
   locus serve --config mcp.json --token-file token
   locus serve --config locus.toml --listen unix:/run/locus/socket")]
+    #[command(mut_args = serve::ignore_empty_variable)]
     Serve(Serve),
     /// Serve MCP on standard input and output, with tools that find and call agents
     #[command(after_help = "Example, in an MCP client's settings:

@@ -5,8 +5,8 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use agent_locus_serve::{HostName, ListenAddress, Options};
-use clap::Args;
 use clap::builder::BoolishValueParser;
+use clap::{Arg, Args};
 
 #[derive(Args)]
 pub(crate) struct Serve {
@@ -52,4 +52,10 @@ impl Serve {
         }
         options
     }
+}
+
+/// As with the settings, an empty variable counts as unset.
+pub(super) fn ignore_empty_variable(arg: Arg) -> Arg {
+    let is_empty = arg.get_env().and_then(std::env::var_os).is_some_and(|it| it.is_empty());
+    if is_empty { arg.env(None) } else { arg }
 }

@@ -1,12 +1,12 @@
 //! `locus serve`
 
 use agent_locus_serve::Server;
-use anyhow::Result;
+use anyhow::{Result, bail};
 
 use crate::args::{Serve, Setup, defaults_beneath};
 use crate::output::log::{self, Detail};
 use crate::output::terminal;
-use crate::signal::told_to_stop;
+use crate::signal::{ignore_hang_up, told_to_stop};
 use crate::status::Status;
 
 pub(super) fn run(args: Serve, setup: &Setup) -> Result<Status> {
@@ -23,10 +23,23 @@ pub(super) fn run(args: Serve, setup: &Setup) -> Result<Status> {
     // One thread serves every connection, since waking another costs more than forwarding a call.
     // Walks and the store have threads of their own.
     super::block_on(async {
-        let stop = told_to_stop()?;
+        ignore_hang_up()?;
         let server = Server::bind(args.options(), load).await?;
+        let (stop, first_stop) = (told_to_stop()?, told_to_stop()?);
+        let second_stop = async {
+            first_stop.await;
+            told_to_stop()?.await;
+            anyhow::Ok(())
+        };
         terminal::note(format_args!("listening on {}", server.address().url()));
-        server.run(stop).await?;
+        let _background = terminal::tell_in_background()?;
+        tokio::select! {
+            result = server.run(stop) => result?,
+            result = second_stop => {
+                result?;
+                bail!("it was told to stop again, so the calls in flight were cut off");
+            }
+        }
         Ok(Status::Success)
     })
 }

@@ -2,7 +2,9 @@
 
 use std::fmt::Display;
 use std::io::{self, IsTerminal, Write};
-use std::sync::OnceLock;
+use std::sync::{OnceLock, PoisonError, RwLock, mpsc};
+use std::thread;
+use std::time::Duration;
 
 use agent_locus::printable;
 use anstyle::{AnsiColor, Style};
@@ -16,6 +18,10 @@ const BAD: Style = AnsiColor::Red.on_default().bold();
 
 /// Global, since the library's warnings come from any thread and must not tear it.
 static PROGRESS: OnceLock<ProgressBar> = OnceLock::new();
+/// See [`tell_in_background`].
+static QUEUE: RwLock<Option<mpsc::SyncSender<String>>> = RwLock::new(None);
+const MAX_QUEUED_LINES: usize = 1024;
+const FLUSH_TIME: Duration = Duration::from_secs(1);
 
 /// `text` made safe to show, in `style`. Styles are dropped unless the stream is a terminal.
 pub(crate) fn paint(style: Style, text: impl Display) -> String {
@@ -51,7 +57,38 @@ pub(crate) fn note(message: impl Display) {
 /// Writes one line to standard error. If that fails, there is nowhere left to say so.
 pub(super) fn tell(style: Style, label: &str, message: impl Display) {
     let line = format!("{} {}\n", paint(style, label), printable(&message.to_string()));
+    match &*QUEUE.read().unwrap_or_else(PoisonError::into_inner) {
+        Some(queue) => _ = queue.try_send(line),
+        None => write_to_stderr(&line),
+    }
+}
+
+fn write_to_stderr(line: &str) {
     _ = above_progress(|| anstream::stderr().write_all(line.as_bytes()));
+}
+
+/// For as long as the result lives, a thread writes to standard error, and lines that it has no room
+/// for are dropped. A pipe that nobody reads then holds nothing up.
+pub(crate) fn tell_in_background() -> io::Result<Background> {
+    let (queue, lines) = mpsc::sync_channel::<String>(MAX_QUEUED_LINES);
+    let (end, ended) = mpsc::channel();
+    thread::Builder::new().name("locus-stderr".into()).spawn(move || {
+        lines.iter().for_each(|line| write_to_stderr(&line));
+        _ = end.send(());
+    })?;
+    *QUEUE.write().unwrap_or_else(PoisonError::into_inner) = Some(queue);
+    Ok(Background { ended })
+}
+
+pub(crate) struct Background {
+    ended: mpsc::Receiver<()>,
+}
+
+impl Drop for Background {
+    fn drop(&mut self) {
+        *QUEUE.write().unwrap_or_else(PoisonError::into_inner) = None;
+        _ = self.ended.recv_timeout(FLUSH_TIME);
+    }
 }
 
 /// Whether the reader has seen enough, as `head` soon has.

@@ -1,7 +1,9 @@
 //! `locus serve` as a process: its token, its reloads, and how it starts and stops.
 
 use std::net::SocketAddr;
+use std::time::Duration;
 
+use serde_json::json;
 use tokio::io::{AsyncBufReadExt as _, AsyncReadExt as _, AsyncWriteExt as _, BufReader, Lines};
 use tokio::net::TcpStream;
 use tokio::process::{Child, ChildStderr, Command};
@@ -45,7 +47,11 @@ impl Served {
     }
 
     async fn terminate(&self) {
-        let kill = format!("kill -TERM {}", self.child.id().unwrap());
+        self.signal("TERM").await;
+    }
+
+    async fn signal(&self, name: &str) {
+        let kill = format!("kill -{name} {}", self.child.id().unwrap());
         Run::of(Command::new("/bin/sh").args(["-c", &kill])).await.exits(0);
     }
 
@@ -108,7 +114,7 @@ async fn each_change_of_the_file_gets_one_line() {
 
     server.terminate().await;
     assert_eq!(server.end().await.exits(0).stderr, "");
-    assert_eq!(world.run("skills list --json").await.exits(0).lines().len(), 1);
+    world.run("skills list").await.exits(0).prints("shop.test name=a1");
 }
 
 #[tokio::test]
@@ -156,4 +162,62 @@ async fn it_is_ready_with_the_network_down_and_calls_work_once_that_is_back() {
     assert_eq!(server.status("/agents/own", "").await, 200);
     server.terminate().await;
     server.end().await.exits(0);
+}
+
+#[tokio::test]
+async fn sighup_and_empty_variables_change_nothing() {
+    let world = World::new().await;
+    world.write("locus.toml", "");
+    let names =
+        ["TOKEN_FILE", "NO_AUTH", "ALLOW_HOST", "LOG_CALLS", "MAX_CONNECTIONS", "DRAIN_TIME"];
+    let empty = names.map(|name| (format!("LOCUS_{name}"), ""));
+    let server = Served::start(world.command(SERVE).envs(empty)).await;
+
+    server.signal("HUP").await;
+
+    assert_eq!(server.status(A1, "").await, 200);
+    server.terminate().await;
+    server.end().await.exits(0);
+}
+
+#[tokio::test]
+async fn a_second_signal_ends_the_wait_for_calls() {
+    let world = World::new().await;
+    world.write("locus.toml", "");
+    let server = Served::start(&mut world.command(&format!("{SERVE} --drain-time 1h"))).await;
+    let mut call = TcpStream::connect(server.address).await.unwrap();
+    let head = "POST /v1/report HTTP/1.1\r\nhost: localhost\r\nexpect: 100-continue\r\n\
+        content-length: 9\r\n\r\n";
+    call.write_all(head.as_bytes()).await.unwrap();
+    call.read_u8().await.unwrap();
+
+    server.terminate().await;
+    while TcpStream::connect(server.address).await.is_ok() {
+        tokio::task::yield_now().await;
+    }
+    server.signal("INT").await;
+
+    server.end().await.exits(2).remarks("cut off");
+}
+
+#[tokio::test]
+async fn a_standard_error_that_nobody_reads_holds_nothing_up() {
+    let world = World::new().await;
+    world.write("locus.toml", "");
+    let mut server = Served::start(&mut world.command(SERVE)).await;
+
+    // Each has a warning, and together they are more than a pipe holds.
+    let entry = |number| (format!("{number}{}", "x".repeat(50)), json!({"command": "local"}));
+    let servers: serde_json::Map<_, _> = (0..2000).map(entry).collect();
+    let scopes = json!([{"name": "acme", "token": "acme-token"}]);
+    world.write("locus.toml", json!({"mcpServers": servers, "scopes": scopes}).to_string());
+    let reloaded = async {
+        while server.status("/v1/skills", "").await != 401 {
+            tokio::time::sleep(Duration::from_millis(20)).await;
+        }
+    };
+    tokio::time::timeout(Duration::from_secs(60), reloaded).await.unwrap();
+
+    server.terminate().await;
+    assert!(server.child.wait().await.unwrap().success());
 }

@@ -23,6 +23,8 @@ use crate::handler::{Admission, Handler};
 const MAX_HEAD_BYTES: usize = 64 << 10;
 /// The wait for the head of a connection's first request.
 const FIRST_REQUEST_TIME: Duration = Duration::from_secs(10);
+/// The same once the server is stopping.
+const LAST_REQUEST_TIME: Duration = Duration::from_secs(1);
 /// The wait for the head of any later one. It is longer than clients keep an idle connection (Go:
 /// 90 s), so that no request meets the close.
 const IDLE_TIME: Duration = Duration::from_secs(120);
@@ -128,8 +130,8 @@ async fn serve(
             .keep_alive(admission == Admission::Admitted)
             .serve_connection(TokioIo::new(timed), service);
         let mut connection = pin!(connection);
-        let never_asks = async {
-            sleep(FIRST_REQUEST_TIME).await;
+        let has_not_asked_in = async |time| {
+            sleep(time).await;
             if has_request.load(Ordering::Relaxed) {
                 std::future::pending::<()>().await;
             }
@@ -137,11 +139,13 @@ async fn serve(
         tokio::select! {
             biased;
             result = connection.as_mut() => result,
-            () = never_asks => return,
+            () = has_not_asked_in(FIRST_REQUEST_TIME) => return,
             () = draining.cancelled() => {
                 connection.as_mut().graceful_shutdown();
-                _ = connection.await;
-                return;
+                tokio::select! {
+                    _ = connection => return,
+                    () = has_not_asked_in(LAST_REQUEST_TIME) => return,
+                }
             }
         }
     };

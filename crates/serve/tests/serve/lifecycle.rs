@@ -37,6 +37,29 @@ async fn a_call_in_flight_finishes_after_the_listener_has_closed() {
 }
 
 #[tokio::test]
+async fn half_of_a_requests_head_does_not_hold_up_the_stop() {
+    let stage = Stage::new().await;
+    let mut options = Stage::options();
+    options.drain_time = Duration::from_secs(3600);
+    let server = stage.serve_with(options).await.unwrap();
+    let _stalled = send(&server, "GET /healthz HT").await;
+    server.get("/healthz").await;
+
+    tokio::time::timeout(Duration::from_secs(60), server.stop()).await.unwrap().unwrap().unwrap();
+}
+
+#[tokio::test]
+async fn a_probe_may_have_any_host_or_none() {
+    let stage = Stage::new().await;
+    let server = stage.serve().await;
+
+    for head in ["GET /readyz HTTP/1.0\r\n\r\n", "GET /healthz HTTP/1.0\r\nhost: locus.svc\r\n\r\n"]
+    {
+        assert!(rest_of(send(&server, head).await).await.starts_with("HTTP/1.0 200"));
+    }
+}
+
+#[tokio::test]
 async fn a_call_that_outlasts_the_drain_time_is_cut() {
     let stage = Stage::new().await;
     stage.lab.web().fail(&configure_billing(&stage), HttpFault::Silence).unwrap();
