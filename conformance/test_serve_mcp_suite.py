@@ -69,15 +69,10 @@ def test_every_scenario_with_sessions_passes_through_a_route(offline: Locus) -> 
 
 
 def test_a_route_changes_no_outcome_in_the_revision_without_sessions(offline: Locus) -> None:
-    """Some checks fail both ways, since the server lacks their tools, prompts or resources."""
     with direct_and_routed(offline, sys.executable, "-m", "support.stateless_server") as urls:
         options = ("--spec-version", "2026-07-28")
         direct, routed = (run_suite(NEXT_MCP_SUITE, url, *options) for url in urls)
-    assert passed_scenarios(direct) >= {
-        "dns-rebinding-protection",
-        "http-custom-header-server-validation",
-        "http-header-validation",
-        "tools-call-with-progress",
-    }
-    assert Check("server-stateless", "sep-2575-server-sends-subscription-ack", "SUCCESS") in direct
+    # The server lacks that scenario's tool, whose schema has to be written by hand.
+    assert {it.scenario for it in direct if it.status != "SUCCESS"} == {"json-schema-2020-12"}
+    assert len(passed_scenarios(direct)) == 39
     assert routed == direct
