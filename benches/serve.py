@@ -116,12 +116,20 @@ def ready_ms(command: Sequence[str]) -> float:
         return (time.perf_counter() - start) * 1000
 
 
-def resident_mb(process: Process) -> float:
+def memory_mb(process: Process, field: str) -> float:
     status = Path(f"/proc/{process.pid}/status").read_text()
-    return int(re.findall(r"VmRSS:\s+(\d+)", status)[0]) * 1024 / 1e6
+    return int(re.findall(rf"{field}:\s+(\d+)", status)[0]) * 1024 / 1e6
+
+
+def drop_from_page_cache(program: str) -> None:
+    """Linux maps a file that has just been written in large pieces, which all count as resident."""
+    with open(program, "rb") as file:
+        os.fsync(file.fileno())
+        os.posix_fadvise(file.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
 
 
 def main(locus: str, upstream: str, streams: str) -> None:
+    drop_from_page_cache(locus)
     command = locus_command(locus)
     resolve = "/v1/resolve?target=org20.test&transport=mcp"
     figures: dict[str, object] = {}
@@ -134,7 +142,8 @@ def main(locus: str, upstream: str, streams: str) -> None:
         process = servers.enter_context(running(command, LOCUS))
         get(resolve)
         time.sleep(5)
-        figures["idle_mb"] = resident_mb(process)
+        figures["idle_mb"] = memory_mb(process, "VmRSS")
+        figures["own_mb"] = memory_mb(process, "RssAnon")
         figures["resolves"] = median(per_second(LOCUS, resolve) for _ in range(ROUNDS))
         figures["large_requests"] = beside_nginx("/agents/tools", large_call())
         figures["large_replies"] = beside_nginx(f"/agents/files/{1 << 20}")

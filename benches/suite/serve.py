@@ -35,7 +35,7 @@ def serve_proxies() -> Iterator[Row]:
     yield within(1.25, beside("`locus serve`: a routed call, one caller", ours, "nginx", theirs))
     for proxy, goal in (("nginx", None), ("mcp-proxy", 2.5), ("fastmcp", 2.5)):
         ours, theirs = figure("locus", "calls_per_s"), figure(proxy, "calls_per_s")
-        row = rates("`locus serve`: routed calls, 32 callers", ours, proxy, theirs)
+        row = rates(f"`locus serve`: 32 callers, beside {proxy}", ours, proxy, theirs)
         row.figure += f"; {figure('locus', 'cpu_us'):,.0f} µs of CPU each"
         row.peer += f"; {figure(proxy, 'cpu_us'):,.0f} µs"
         yield at_least(goal, row) if goal else row
@@ -56,7 +56,8 @@ def serve() -> Iterator[Row]:
         met=resolves >= 50_000,
     )
     yield Row("`locus serve`: until ready", duration(ready), goal="Under 50 ms", met=ready < 50)
-    yield Row("`locus serve`: idle", f"{idle:.1f} MB resident", goal="Under 30 MB", met=idle < 30)
+    memory = f"{idle:.1f} MB resident, of which all but {run['own_mb']:.1f} MB is code"
+    yield Row("`locus serve`: idle", memory, goal="Under 30 MB", met=idle < 30)
 
 
 def rates(name: str, ours: float, peer: str, theirs: float) -> Row:
