@@ -123,7 +123,7 @@ def memory_mb(process: Process, field: str) -> float:
 
 def drop_from_page_cache(program: str) -> None:
     """Linux maps a file that has just been written in large pieces, which all count as resident."""
-    with open(program, "rb") as file:
+    with Path(program).open("rb") as file:
         os.fsync(file.fileno())
         os.posix_fadvise(file.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
 

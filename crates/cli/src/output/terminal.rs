@@ -73,7 +73,9 @@ pub(crate) fn tell_in_background() -> io::Result<Background> {
     let (queue, lines) = mpsc::sync_channel::<String>(MAX_QUEUED_LINES);
     let (end, ended) = mpsc::channel();
     thread::Builder::new().name("locus-stderr".into()).spawn(move || {
-        lines.iter().for_each(|line| write_to_stderr(&line));
+        for line in lines {
+            write_to_stderr(&line);
+        }
         _ = end.send(());
     })?;
     *QUEUE.write().unwrap_or_else(PoisonError::into_inner) = Some(queue);
