@@ -85,15 +85,10 @@ impl Routes {
     }
 }
 
-impl<'a> KeyedUrls<'a> {
+impl KeyedUrls<'_> {
     /// Whether there is nothing to hide.
     pub fn is_empty(self) -> bool {
         self.configured.keys.is_empty()
-    }
-
-    /// The configured endpoints that are hidden, as they are written.
-    pub fn endpoints(self) -> impl Iterator<Item = &'a str> {
-        self.configured.routes.endpoints.values().map(String::as_str)
     }
 
     /// The endpoint that [`hide`](Self::hide) shows as `url`.
@@ -142,11 +137,11 @@ impl<'a> KeyedUrls<'a> {
         }
     }
 
-    /// For the endpoints that are known only from a card which has been read.
+    /// For the endpoints that are known only from a card, once its agent has been resolved.
     fn routes_from_cards(self) -> Routes {
         let mut routes = Routes::default();
         for agent in &self.configured.with_cards {
-            if let Some(skill) = self.locus.hot(agent) {
+            if let Some(skill) = self.locus.tenant.cache.peek(agent) {
                 routes.add(agent, &skill.agent().endpoints, &self.configured.keys);
             }
         }
@@ -185,6 +180,7 @@ mod tests {
             ("https://b.test/s3cr3t0123456789/card", "https://b.test/[hidden]"),
             ("https://b.test/#x,https://a.test/?key=hunter2hunter2", "https://b.test/[hidden]"),
             ("https://b.test:x,https://a.test/?key=hunter2hunter2", "[hidden]"),
+            ("see https://b.test/?key=hunter2hunter2).", "see https://b.test/[hidden])."),
             ("https://a.test/?page=2 or ://", "https://a.test/?page=2 or ://"),
         ] {
             assert_eq!(locus.keyed_urls().hide(text, "ORIGIN"), shown);

@@ -26,7 +26,8 @@ impl Locus {
     /// to them open. It never ends: drop it to stop it. Run it on the runtime that makes the calls.
     ///
     /// An idle connection carries `OPTIONS /` every three seconds, without credentials. That stops
-    /// if the server objects. Ten minutes after its last call, an agent is left alone altogether.
+    /// if the server objects. It also stops ten minutes after the agent's last call, as does
+    /// the resolving.
     pub async fn keep_warm(&self) -> Infallible {
         let usable = self.scope().agents.iter().filter(|agent| agent.why_unusable().is_none());
         let heartbeat = Heartbeat::new(self.tenant.network.clone());
@@ -53,7 +54,7 @@ async fn keep_agent_warm(
     let mut url = None;
     loop {
         // Reading its card would wake it too. A call may since have found it at another address.
-        url = locus.tenant.cache.last_known(&query).as_ref().and_then(url_of).or(url);
+        url = locus.tenant.cache.peek(&query).as_ref().and_then(url_of).or(url);
         if heartbeat.is_idle(url.as_deref()) {
             sleep(IDLE_CHECK_INTERVAL).await;
             continue;

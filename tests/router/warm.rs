@@ -130,7 +130,7 @@ async fn an_agent_whose_card_was_down_at_the_start_becomes_hot_without_a_call() 
 }
 
 #[tokio::test]
-async fn an_idle_agents_card_is_left_alone_too() {
+async fn an_idle_agent_is_not_resolved_again() {
     let replica = Replica::start().await;
     let card = format!(r#"{{"name": "billing", "endpoint": "{}"}}"#, replica.url);
     replica.serve("/card.json", Response::json(card).cache_control("no-cache"));

@@ -133,6 +133,12 @@ impl Cache {
         is_callable.then(|| Skill::new(snapshot, Tier::Warm, true, now))
     }
 
+    /// The query's skill as it is in memory, fit to use or not. This does not count as a use.
+    pub fn peek(&self, query: &Query) -> Option<Skill> {
+        let snapshot = self.driver.skills.get(query.key())?;
+        Some(Skill::new(snapshot, Tier::Warm, true, self.driver.now()))
+    }
+
     /// Checks the query's skill against the network now, without counting that as a use.
     pub async fn verify(&self, query: &Query) -> Result<Skill, Box<Discovery>> {
         self.ask_for_skill(query, Request::Verify(query.clone())).await

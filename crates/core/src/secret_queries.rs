@@ -78,7 +78,7 @@ impl SecretQueries {
 
     /// Adds whatever looks like a key in the path of `url`, where some hosted MCP servers have it.
     pub fn add_path_keys(&mut self, url: &Url) {
-        self.path_keys.extend(path_keys(url).map(String::from));
+        self.path_keys.extend(key_like_runs(url.path()).map(String::from));
     }
 
     /// Makes `answer` private if it echoes a secret. Its endpoints stay whole, so that they still work.
@@ -186,8 +186,8 @@ impl fmt::Debug for SecretQueries {
     }
 }
 
-pub(crate) fn path_keys(url: &Url) -> impl Iterator<Item = &str> {
-    let runs = url.path().split(|c: char| !c.is_ascii_alphanumeric());
+pub(crate) fn key_like_runs(text: &str) -> impl Iterator<Item = &str> {
+    let runs = text.split(|c: char| !c.is_ascii_alphanumeric());
     runs.filter(|run| run.len() >= SHORTEST_PATH_KEY && run.contains(|c: char| c.is_ascii_digit()))
 }
 
@@ -232,7 +232,7 @@ fn encodings(written: &str) -> Vec<String> {
 }
 
 /// The letters and digits of `bytes`, unescaped and in lower case. That also covers UTF-16.
-fn normalised(bytes: &[u8]) -> Vec<u8> {
+pub(crate) fn normalised(bytes: &[u8]) -> Vec<u8> {
     let mut text = String::from_utf8_lossy(bytes).replace('\0', "").into_bytes();
     for _ in 0..MAX_ESCAPES {
         let plainer = unescaped(&text);

@@ -8,8 +8,6 @@ use rmcp::model::{CallToolResult, ContentBlock, JsonObject};
 use serde_json::Value;
 use url::Url;
 
-use crate::install::literal_url;
-
 /// Puts the real URL back in a tool's `url` argument.
 pub(crate) fn restore(locus: &Locus, arguments: &mut JsonObject) {
     if let Some(Value::String(given)) = arguments.get_mut("url")
@@ -30,10 +28,9 @@ pub(crate) fn hide(locus: &Locus, result: &mut CallToolResult) {
     }
 }
 
-/// Whether `literal` is one of these URLs, as an entry for a client would spell it.
-pub(crate) fn include(locus: &Locus, literal: &str) -> bool {
-    let mut urls = locus.keyed_urls().endpoints().filter_map(|url| Url::parse(url).ok());
-    urls.any(|url| literal_url(&url).is_ok_and(|own| own == literal))
+/// Whether [`hide`] would hide `url`.
+pub(crate) fn include(locus: &Locus, url: &str) -> bool {
+    Url::parse(url).is_ok_and(|url| locus.keyed_urls().has_key(&url))
 }
 
 fn origin() -> String {

@@ -11,6 +11,9 @@ use crate::response::{Refusal, RefusalKind, Response};
 
 const MAX_WAIT: Duration = Duration::from_secs(2);
 
+/// For all tenants together. It leaves some of Tokio's 512 blocking threads to reloads and metrics.
+static THREADS: Semaphore = Semaphore::const_new(384);
+
 /// A limit on how many jobs of one kind run at once.
 pub(crate) struct Workers {
     jobs: &'static str,
@@ -27,14 +30,17 @@ impl Workers {
         &self,
         job: impl Future<Output = ()> + Send + 'static,
     ) -> Result<(), Refusal> {
-        let permit = Arc::clone(&self.permits).acquire_owned();
-        let Ok(Ok(permit)) = timeout(MAX_WAIT, permit).await else {
+        let permits = async {
+            let own = Arc::clone(&self.permits).acquire_owned().await.ok()?;
+            Some((own, THREADS.acquire().await.ok()?))
+        };
+        let Ok(Some(permits)) = timeout(MAX_WAIT, permits).await else {
             let detail = format_args!("too many {} are in progress", self.jobs);
             return Err(Refusal::new(RefusalKind::Overloaded, detail));
         };
         tokio::task::spawn_blocking(move || {
             Handle::current().block_on(job);
-            drop(permit);
+            drop(permits);
         });
         Ok(())
     }

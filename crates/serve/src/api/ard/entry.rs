@@ -51,7 +51,8 @@ impl Entry {
         let owner = hit.owner.as_ref().map(Query::target);
         let is_configured = agent.sources.iter().any(is_configured_source);
         // A query string that a registry lists is public. One that was given here may be a key.
-        let is_listed = !is_configured && agent.document.is_none();
+        let is_listed =
+            agent.sources.iter().all(|it| locus.registries().any(|own| own.id() == *it));
         let is_public =
             |url: &Url| (is_listed || url.query().is_none()) && !locus.keyed_urls().has_key(url);
         // A configured agent's id means nothing elsewhere.
