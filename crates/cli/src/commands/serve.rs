@@ -1,7 +1,7 @@
 //! `locus serve`
 
 use agent_locus_serve::Server;
-use anyhow::{Result, bail};
+use anyhow::{Result, anyhow};
 
 use crate::args::{Serve, Setup, defaults_beneath};
 use crate::output::log::{self, Detail};
@@ -28,17 +28,22 @@ pub(super) fn run(args: Serve, setup: &Setup) -> Result<Status> {
         let (stop, first_stop) = (told_to_stop()?, told_to_stop()?);
         let second_stop = async {
             first_stop.await;
-            told_to_stop()?.await;
-            anyhow::Ok(())
+            match told_to_stop() {
+                Ok(again) => again.await,
+                Err(error) => return error.into(),
+            }
+            anyhow!("it was told to stop again, so the calls in flight were cut off")
         };
         terminal::note(format_args!("listening on {}", server.address().url()));
         let _background = terminal::tell_in_background()?;
-        tokio::select! {
-            result = server.run(stop) => result?,
-            result = second_stop => {
-                result?;
-                bail!("it was told to stop again, so the calls in flight were cut off");
-            }
+        let result = tokio::select! {
+            result = server.run(stop) => result.map_err(Into::into),
+            error = second_stop => Err(error),
+        };
+        // Printed here, where a standard error that nobody reads cannot keep the process alive.
+        if let Err(error) = result {
+            terminal::error(format_args!("{error:#}"));
+            return Ok(Status::Failure);
         }
         Ok(Status::Success)
     })

@@ -80,7 +80,7 @@ async fn an_entry_that_a_route_would_break_is_left_as_it_is() {
     McpServer::new("notes", Era::Legacy).serve(world.lab.web(), "https://notes.test/sse").unwrap();
     let servers = json!({
         "login": {"url": "https://notes.test/login"},
-        "done": {"url": format!("{AGENTS}/done")},
+        "done": {"url": "http://localhost:7420/agents/done"},
         "misnamed": {"type": "http", "url": "https://notes.test/sse"},
     });
     world.write("mcp.json", json!({"mcpServers": servers}).to_string());

@@ -79,7 +79,9 @@ impl Via {
         filters: &QueryParams,
         name: Option<&str>,
     ) -> Result<Option<Installation>, Error> {
-        let route = mcp_route(locus, self.path_of(agent.trim()).unwrap_or(agent))?;
+        let url = parse_url(agent).ok();
+        let own_path = url.as_ref().and_then(|url| self.path_of(url));
+        let route = mcp_route(locus, own_path.unwrap_or(agent))?;
         // These two flags are for this look-up, and not for every later call.
         let lasting = QueryParams { max_age: None, deadline_ms: None, ..filters.clone() };
         let mut query = lasting.apply(route.query().clone());
@@ -158,7 +160,7 @@ impl Via {
         if let Some(reason) = agent.why_unusable() {
             return Err(Error::new(reason));
         }
-        if agent.urls().any(|url| self.path_of(url.as_str()).is_some()) {
+        if agent.urls().any(|url| self.path_of(&url).is_some()) {
             return Err(Error::new("it leads to this server already"));
         }
         let route = Route::from(Query::from(Target::from(agent.id().clone())));
@@ -174,8 +176,12 @@ impl Via {
     }
 
     /// The path of `url`, if it is one of this server's.
-    fn path_of<'u>(&self, url: &'u str) -> Option<&'u str> {
-        url.strip_prefix(&self.base).filter(|path| path.starts_with('/'))
+    fn path_of<'u>(&self, url: &'u Url) -> Option<&'u str> {
+        let base = parse_url(&self.base).ok()?;
+        let is_same_host = url.host() == base.host() || (is_loopback(url) && is_loopback(&base));
+        let is_here = is_same_host && url.port_or_known_default() == base.port_or_known_default();
+        let path = url.path().strip_prefix(base.path().trim_end_matches('/'))?;
+        Some(path).filter(|path| is_here && path.starts_with('/'))
     }
 
     fn entry(&self, name: &str, route: &Route, is_sse: bool) -> Result<Entry, Error> {
@@ -215,6 +221,10 @@ impl Trial {
             || (!is_streamable && endpoint.parsed().is_some_and(|url| has_sse_path(&url)));
         Self { needs_login, is_sse }
     }
+}
+
+fn is_loopback(url: &Url) -> bool {
+    matches!(url.host_str(), Some("localhost" | "127.0.0.1" | "[::1]"))
 }
 
 /// A route hides the path by which clients guess the transport.
