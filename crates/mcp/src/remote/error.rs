@@ -1,21 +1,33 @@
 //! Why a remote call failed, and whether it can have run.
 
+use std::time::Duration;
+
 use agent_locus::mcp::McpSession;
 use agent_locus::{Failure, Outcome};
 use rmcp::ServiceError;
-use rmcp::model::ErrorCode;
+use rmcp::model::{ErrorCode, PingRequest};
+use tokio::time::timeout;
 
+const PING_TIME: Duration = Duration::from_secs(2);
 const REFUSALS: [ErrorCode; 3] =
     [ErrorCode::INVALID_REQUEST, ErrorCode::METHOD_NOT_FOUND, ErrorCode::INVALID_PARAMS];
 
-/// Whether `error` is about the request alone. After any other, the server may have lost the session,
-/// which servers say in many ways.
-pub(super) fn leaves_session_usable(error: &ServiceError) -> bool {
-    match error {
-        ServiceError::McpError(error) => {
-            REFUSALS.contains(&error.code) || error.code == ErrorCode::RESOURCE_NOT_FOUND
-        }
-        _ => McpSession::failure(error).outcome == Outcome::Throttled,
+/// Whether `session` is still good after `error`. Servers have many ways to say that they have lost
+/// one, so a JSON-RPC error that may mean it is checked with a ping.
+pub(super) async fn is_usable_after(session: &McpSession, error: &ServiceError) -> bool {
+    let ServiceError::McpError(reply) = error else {
+        return McpSession::failure(error).outcome == Outcome::Throttled;
+    };
+    if REFUSALS.contains(&reply.code) {
+        return true;
+    }
+    if !session.has_state() {
+        return false;
+    }
+    let ping = session.server().send_request(PingRequest::default().into());
+    match timeout(PING_TIME, ping).await {
+        Ok(Err(ServiceError::McpError(reply))) => reply.code == ErrorCode::METHOD_NOT_FOUND,
+        answered => matches!(answered, Ok(Ok(_))),
     }
 }
 

@@ -18,7 +18,7 @@ use tokio::time::timeout;
 use url::Url;
 
 pub(crate) use self::error::CallError;
-use self::error::{Failed, leaves_session_usable};
+use self::error::{Failed, is_usable_after};
 use self::listings::Listings;
 use self::reports::Reports;
 use self::sessions::Sessions;
@@ -44,7 +44,8 @@ pub(crate) enum ServerName<'a> {
 pub(crate) enum Handshake {
     /// The one that is kept, if there is one.
     Reused,
-    /// A new one, for what the server now says of itself. It replaces none that is kept.
+    /// A new one, for what the server now says of itself. One that is kept stays, and is used
+    /// instead if it has state, on which the server's lists may depend.
     Fresh,
 }
 
@@ -184,7 +185,7 @@ impl Remotes {
         let key = destination.key();
         let opening = || open(self.locus.clone(), self.router.clone(), destination.clone());
         if let Some(kept) = self.sessions.get(&key) {
-            if handshake == Handshake::Fresh {
+            if handshake == Handshake::Fresh && !kept.has_state() {
                 return Ok(request(opening().await?.into()).await?);
             }
             if kept.server().is_transport_closed() {
@@ -207,11 +208,14 @@ impl Remotes {
         key: &str,
         session: &Arc<McpSession>,
     ) -> Result<T, ServiceError> {
-        request(Arc::clone(session)).await.inspect_err(|error| {
-            if !leaves_session_usable(error) {
-                self.sessions.remove(key, session);
-            }
-        })
+        let error = match request(Arc::clone(session)).await {
+            Ok(reply) => return Ok(reply),
+            Err(error) => error,
+        };
+        if !is_usable_after(session, &error).await {
+            self.sessions.remove(key, session);
+        }
+        Err(error)
     }
 }
 

@@ -234,6 +234,24 @@ async fn a_url_is_not_exchanged_for_another_endpoint_of_its_agent() {
 }
 
 #[tokio::test]
+async fn neither_a_tools_error_nor_browse_costs_a_session_its_state() {
+    for server in by_agent_and_by_url() {
+        let world = world_with(notes(Era::Legacy)).await;
+        let mut client = Client::start(&world).await;
+        works(&mut client, &server).await;
+        take_methods(&world);
+
+        let failing = notes(Era::Legacy).responding("prompts/get", rpc_error("Unknown prompt"));
+        failing.serve(world.lab.web(), NOTES).unwrap();
+        assert!(client.call("get_remote_prompt", with(&server, "prompt", "greet")).await.is_error);
+        assert!(!client.call("browse", server.clone()).await.is_error);
+        works(&mut client, &server).await;
+
+        assert!(!take_methods(&world).contains(&"initialize".into()));
+    }
+}
+
+#[tokio::test]
 async fn browse_shows_the_server_as_it_is_now() {
     for server in by_agent_and_by_url() {
         let world = world_with(McpServer::new("notes", Era::Modern).tools(["echo"])).await;
@@ -296,6 +314,7 @@ async fn a_server_that_has_lost_the_session_costs_no_call() {
             ("b", unknown.clone().status(404)),
             ("c", unknown.clone().status(400)),
             ("d", rpc_error("Bad Request: Server not initialized").status(400)),
+            ("e", Response::new(400).body("Bad Request: No valid session ID provided")),
         ] {
             restart(&world, session, lost);
             works(&mut client, &server).await;

@@ -181,6 +181,12 @@ impl McpSession {
         list::read(self.server(), None).await
     }
 
+    /// Whether the server has given it an id, and so may keep state for it.
+    #[doc(hidden)]
+    pub fn has_state(&self) -> bool {
+        self.http.has_session_id()
+    }
+
     /// Ends the session, and waits until the server has been told.
     #[doc(hidden)]
     pub async fn close(self) {

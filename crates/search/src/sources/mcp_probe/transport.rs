@@ -47,6 +47,7 @@ pub(super) struct HttpTransport {
 
 #[derive(Default)]
 struct State {
+    has_session_id: bool,
     /// The session in which a tool call has been answered with 404.
     expired_session: Option<Arc<str>>,
     /// How `notifications/initialized` failed. rmcp reports only that the transport has closed.
@@ -65,6 +66,10 @@ impl HttpTransport {
     /// Whether a tool call has found its session gone. A router would have restored it.
     pub(super) fn has_lost_session(&self) -> bool {
         matches!(self.sender, Sender::Direct(_)) && self.state.lock().expired_session.is_some()
+    }
+
+    pub(super) fn has_session_id(&self) -> bool {
+        self.state.lock().has_session_id
     }
 
     async fn send(&self, request: Builder, body: String) -> Result<Response, McpError> {
@@ -98,6 +103,7 @@ impl StreamableHttpClient for HttpTransport {
         headers: Headers,
     ) -> Result<StreamableHttpPostResponse, TransportError> {
         let json = serde_json::to_value(&message)?;
+        self.state.lock().has_session_id = session.is_some();
         let request = begin(Method::POST, &uri, session.as_deref(), headers)
             .header(ACCEPT, "application/json, text/event-stream")
             .header(CONTENT_TYPE, "application/json");
@@ -248,7 +254,7 @@ impl SentRequest {
             let text = text.to_ascii_lowercase();
             !is_handshake && ABOUT_SESSION.iter().any(|words| text.contains(words))
         };
-        if status == StatusCode::BAD_REQUEST && is_labelled(&response, "text/plain") {
+        if status == StatusCode::BAD_REQUEST && !is_labelled(&response, "json") {
             let text = Body::new(response).read_to_end().await.unwrap_or_default();
             let is_unknown = is_about_session(&String::from_utf8_lossy(&text));
             return Err(if is_unknown { McpError::UnknownSession } else { by_status });
