@@ -15,6 +15,7 @@ BARS = {
     "Cold org20, DNS-AID only": "Cold walk, 20 agents",
     "Cold org200, 20 ms round trips": "200 agents, 20 ms away",
     "Fan-out, 1,000 AID domains": "Fan-out, 1,000 domains",
+    "`locus serve`: 32 callers, beside mcp-proxy": "Calls through locus serve",
 }
 WIDTH, LEFT, TOP, ROW, DECADE, DECADES = 800, 240, 40, 28, 80, 5
 

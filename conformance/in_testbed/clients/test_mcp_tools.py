@@ -57,10 +57,13 @@ def test_calls_reuse_a_session_and_outlive_their_server(
             second = await draft(client, AGENT, agent, "after a death")
             assert second != first
 
-            await client.call_tool("find_agents", {"target": "example.com"})
             (moved,) = agent.move()
             assert await draft(client, AGENT, agent, "after a move") == moved
-            assert await draft(client, {"url": agent.url(second)}, agent, "by its old URL") == moved
+
+            # A URL follows its agent only if it was found as the only endpoint.
+            await client.call_tool("find_agents", {"target": "example.com"})
+            (last,) = agent.move()
+            assert await draft(client, {"url": agent.url(moved)}, agent, "by its old URL") == last
 
     with Deployment(servers, kind, "example.com") as agent, tools(guarded, way_in) as client:
         agent.move(2)
