@@ -2,7 +2,9 @@
 
 use agent_locus_cache::Discovery;
 use agent_locus_core::store::StoreError;
-use agent_locus_core::{Failure, InvalidAllowance, InvalidTarget, Problem, SourceId, printable};
+use agent_locus_core::{
+    Delivery, Failure, InvalidAllowance, InvalidTarget, Problem, SourceId, printable,
+};
 
 /// Why an operation gave nothing. What spoils only part of an answer is a [`Problem`] in that answer.
 #[derive(Debug, thiserror::Error)]
@@ -24,6 +26,39 @@ pub enum Error {
         attempts: u32,
         /// How the last one failed. It counts as not sent only if none was.
         failure: Failure,
+    },
+    /// No agent of the target is known to have the tool that was called.
+    #[error("the tool \"{tool}\" cannot be called: {reason}")]
+    #[non_exhaustive]
+    UnknownTool {
+        /// The name that was called.
+        tool: String,
+        /// Why not, and which tools there are.
+        reason: String,
+        /// False if a failure may be hiding the tool.
+        conclusive: bool,
+    },
+    /// A tool's arguments do not fit its schema. Nothing was sent.
+    #[error("bad {} for the tool \"{tool}\": {reason}", argument(field))]
+    #[non_exhaustive]
+    InvalidArguments {
+        /// The tool's name.
+        tool: String,
+        /// The first argument at fault, such as `lines[2].amount`. It is empty if they are as a whole.
+        field: String,
+        /// What is wrong with it, and with any others.
+        reason: String,
+    },
+    /// The call of a tool has no result.
+    #[error("the call of \"{tool}\" failed: {reason}. {}", advice(*delivery))]
+    #[non_exhaustive]
+    ToolCall {
+        /// The tool's name.
+        tool: String,
+        /// Whether the tool can have run.
+        delivery: Delivery,
+        /// Why.
+        reason: String,
     },
     /// An endpoint may not, or cannot, be dialled.
     #[error(transparent)]
@@ -85,6 +120,18 @@ impl Error {
             setting: setting.into(),
             reason: printable(&reason.to_string()).into_owned(),
         }
+    }
+}
+
+fn argument(field: &str) -> String {
+    if field.is_empty() { "arguments".into() } else { format!("argument \"{field}\"") }
+}
+
+/// A model decides by this whether to call again.
+fn advice(delivery: Delivery) -> &'static str {
+    match delivery {
+        Delivery::NotSent => "The call was not sent.",
+        Delivery::Maybe => "The tool may have run, so check its effects before calling it again.",
     }
 }
 

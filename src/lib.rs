@@ -22,8 +22,8 @@
 //! | To | Use |
 //! |---|---|
 //! | Set up | [`Locus::builder`], [`Builder::from_env`], [`settings`] |
-//! | Find | [`Locus::discover`], [`Locus::resolve`], [`Locus::hot`], [`Locus::fan_out`], [`Locus::search`] |
-//! | Call | [`router`], [`Locus::invoke`], [`Locus::report`], [`Locus::http_client`], [`http`] |
+//! | Find | [`Locus::discover`], [`Locus::resolve`], [`Locus::hot`], [`Locus::fan_out`], [`Locus::search`], [`Locus::search_tools`] |
+//! | Call | [`Locus::call`], [`router`], [`Locus::invoke`], [`Locus::report`], [`Locus::http_client`], [`http`] |
 //! | Serve many tenants | [`Locus::scoped`] |
 //! | Operate | [`Locus::events`], [`Locus::stats`], [`Locus::skills`], [`Locus::pins`] |
 //! | Extend | [`source`], [`store`] |
@@ -32,6 +32,8 @@
 
 mod budget;
 mod builder;
+#[cfg(feature = "call")]
+mod call;
 mod check;
 pub mod dcv;
 mod error;
@@ -60,6 +62,7 @@ mod scope;
 mod search;
 pub mod settings;
 mod skills;
+mod tool_ref;
 mod typed_url;
 
 pub use agent_locus_cache::{
@@ -68,9 +71,10 @@ pub use agent_locus_cache::{
 };
 pub use agent_locus_core::{
     Agent, AgentId, Allowance, Binding, Clock, Delivery, Digest, Document, Domain, Endpoint,
-    Failure, Filter, InvalidAllowance, InvalidTarget, ManualClock, MinTrust, OAuthDetails, Outcome,
-    Problem, ProblemKind, Protocol, Query, RecordFields, SignatureStatus, SourceId, SystemClock,
-    Target, TargetUrl, Timestamp, Trust, printable,
+    Failure, Filter, InputSchema, InvalidAllowance, InvalidTarget, ManualClock, MinTrust,
+    OAuthDetails, Outcome, Problem, ProblemKind, Protocol, Query, RecordFields, SignatureStatus,
+    SourceId, SystemClock, Target, TargetUrl, Timestamp, Tool, ToolAnnotations, Tools, Trust,
+    printable,
 };
 pub use agent_locus_net::AidPolicy;
 pub use agent_locus_net::{Credential, OAuthClient, Prefix, Proxy, Secret, SetupError};
@@ -79,6 +83,8 @@ pub use agent_locus_search::ConfiguredAgent;
 pub use agent_locus_search::{Hit, Hits, InvalidRegistry, ListLocation, Registry};
 pub use agent_locus_search::{Inspection, inspect, inspect_with_keys};
 pub use builder::{Builder, DnsServer};
+#[cfg(feature = "call")]
+pub use call::ToolResult;
 pub use check::{Checkup, Disagreement};
 pub use error::Error;
 pub use fan_out::{Branch, FanOut};
@@ -90,8 +96,11 @@ pub use locus::Locus;
 pub use made_card::made_card;
 pub use pins::Pins;
 pub use scope::Scope;
+#[cfg(feature = "search")]
+pub use search::{ToolHit, ToolHits};
 pub use skills::{Skills, Verification};
 pub use tokio_util::sync::CancellationToken;
+pub use tool_ref::ToolRef;
 
 /// The EDNS agent-hint option, which is sent only after [`Builder::send_hints`].
 pub mod hint {

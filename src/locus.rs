@@ -244,11 +244,27 @@ impl Locus {
     /// Like [`shutdown`](Self::shutdown), but waits no longer than `limit` for the work in flight.
     /// What has been learned by then is still written in full.
     pub async fn shutdown_timeout(&self, limit: Duration) -> Result<(), Error> {
+        #[cfg(feature = "probe")]
+        self.close_mcp_sessions().await;
         if self.is_root {
             return Ok(self.process.runtime.shutdown(limit).await?);
         }
         self.tenant.cache.close(limit).await;
         self.flush().await
+    }
+
+    /// Those of every tenant that a shutdown ends.
+    #[cfg(feature = "probe")]
+    async fn close_mcp_sessions(&self) {
+        let mut tenants = vec![Arc::clone(&self.tenant)];
+        if self.is_root {
+            tenants.extend(self.process.tenants.lock().scoped());
+        }
+        let closing = tenants.into_iter().map(async |tenant| {
+            let router = Self { tenant, ..self.clone() }.router();
+            crate::mcp::McpClient(&router).close().await;
+        });
+        futures_util::future::join_all(closing.collect::<Vec<_>>()).await;
     }
 
     /// The keys in URLs that an endpoint of `target` may echo.

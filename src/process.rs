@@ -37,6 +37,10 @@ pub(crate) struct Tenant {
     pub(crate) retry_budgets: SharedLru<String, Arc<RetryBudget>>,
     pub(crate) routing: Routing,
     pub(crate) configured_keys: OnceLock<ConfiguredKeys>,
+    #[cfg(feature = "probe")]
+    pub(crate) mcp_sessions: crate::mcp::Sessions<crate::mcp::McpSession>,
+    #[cfg(feature = "call")]
+    pub(crate) plans: crate::call::Plans,
 }
 
 /// The tenants that are in memory.
@@ -56,6 +60,11 @@ struct ScopedTenant {
 }
 
 impl Tenants {
+    #[cfg(feature = "probe")]
+    pub(crate) fn scoped(&self) -> impl Iterator<Item = Arc<Tenant>> {
+        self.scoped.values().map(|scoped| Arc::clone(&scoped.tenant))
+    }
+
     /// Evicts the least recently used tenant that has no handle, and says whether there was one.
     fn evict_idle(&mut self) -> bool {
         let idle = self.scoped.iter().filter(|(_, it)| Arc::strong_count(&it.tenant) == 1);
@@ -191,8 +200,8 @@ impl Process {
         let mut sources =
             if self.has_default_sources { default_sources(&network) } else { Vec::new() };
         if !scope.agents.is_empty() {
-            sources.push(configured_source(&network, scope.agents.clone()));
-            sources.extend(configured_probe(&network, &scope.agents));
+            sources.push(configured_source(&network, &shelf, scope.agents.clone()));
+            sources.extend(configured_probe(&network, &shelf, &scope.agents));
         }
         sources
             .extend(self.sources.iter().map(|source| custom_source(&network, Arc::clone(source))));
@@ -225,9 +234,19 @@ impl Process {
         let predecessor = scope.predecessor.take();
         let routing =
             predecessor.as_ref().and_then(|it| it.routing_for(&scope)).unwrap_or_default();
-        let configured_keys = OnceLock::new();
-        let tenant =
-            Tenant { cache, network, scope, searcher, retry_budgets, routing, configured_keys };
+        let tenant = Tenant {
+            cache,
+            network,
+            scope,
+            searcher,
+            retry_budgets,
+            routing,
+            configured_keys: OnceLock::new(),
+            #[cfg(feature = "probe")]
+            mcp_sessions: crate::mcp::Sessions::new(),
+            #[cfg(feature = "call")]
+            plans: Default::default(),
+        };
         if let Some(predecessor) = predecessor {
             predecessor.hand_over(&tenant, self);
         }

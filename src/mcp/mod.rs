@@ -1,19 +1,21 @@
 //! What `locus mcp` needs beyond the public interface. It shows rmcp's types, so it is not stable.
 
+mod client;
+mod error;
 mod routed;
+mod sessions;
 
-use agent_locus_core::{Endpoint, Failure, Problem, Target};
+use agent_locus_core::{Endpoint, Problem, Target};
 pub use agent_locus_search::support::{McpList, McpListResult, McpSession};
 use reqwest::Url;
 
+pub use self::client::{Destination, Handshake, McpClient};
+pub use self::error::{CallError, Failed};
 pub use self::routed::connect_routed;
+pub(crate) use self::sessions::Sessions;
+#[cfg(feature = "call")]
+pub use crate::call::call_through;
 use crate::{ConfiguredAgent, Locus};
-
-/// Connects to the MCP server at `url`, which may be only where a publisher's could.
-pub async fn connect(locus: &Locus, url: &Url) -> Result<McpSession, Failure> {
-    locus.process.runtime.wake();
-    McpSession::open(&locus.tenant.network, url).await
-}
 
 /// The agents that the operator has configured for this tenant.
 pub fn configured_agents(locus: &Locus) -> &[ConfiguredAgent] {

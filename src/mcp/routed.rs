@@ -5,35 +5,34 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use agent_locus_core::{Failure, Outcome, async_trait};
+use agent_locus_core::{Delivery, Failure, Outcome, async_trait};
 use agent_locus_search::support::{McpRouter, McpSession};
 use reqwest::ResponseBuilderExt as _;
 use serde_json::Value;
 use url::Url;
 
-use crate::Locus;
-use crate::router::{ErrorKind, Request, Response, Route, Router, Timeouts};
+use crate::router::{ErrorKind, Request, Response, Route, Router, Timeouts, WeakRouter};
 
 /// Connects to the MCP server that `route` names, through `router`. A request waits up to
 /// `connect_timeout` for a server that cannot be reached.
 pub async fn connect_routed(
-    locus: &Locus,
-    router: Router,
+    router: &Router,
     route: &Route,
     connect_timeout: Duration,
 ) -> Result<McpSession, Failure> {
+    let locus = router.locus();
     // The first look-up may take longer than a connection is given.
     locus.resolve(route.query()).await.map_err(not_sent)?;
     let url = Url::parse(&route.url()).map_err(not_sent)?;
     let timeouts = Timeouts { connect: Some(connect_timeout), read: None };
-    let sender = RoutedSender { locus: locus.clone(), router, route: route.clone(), timeouts };
+    let sender = RoutedSender { router: router.downgrade(), route: route.clone(), timeouts };
     McpSession::routed(Arc::new(sender), &locus.tenant.network, &url).await
 }
 
 #[cfg_attr(not(feature = "search"), allow(dead_code))]
 struct RoutedSender {
-    locus: Locus,
-    router: Router,
+    /// The tenant holds the session, which must not keep it alive in turn.
+    router: WeakRouter,
     route: Route,
     timeouts: Timeouts,
 }
@@ -41,8 +40,10 @@ struct RoutedSender {
 #[async_trait]
 impl McpRouter for RoutedSender {
     async fn send(&self, mut request: Request<String>) -> Result<reqwest::Response, Failure> {
+        let router = self.router.upgrade().ok_or_else(|| not_sent(crate::Error::ShutDown))?;
         #[cfg(feature = "search")]
-        self.locus
+        router
+            .locus()
             .approve_mcp_replicas(self.route.query())
             .await
             .map_err(|it| not_sent(it.message))?;
@@ -51,7 +52,7 @@ impl McpRouter for RoutedSender {
         // Its error comes as an event, which ends the call that it resumes.
         let is_resumption = request.method() == http::Method::GET;
         request.extensions_mut().insert(self.timeouts);
-        let response = self.router.send(request).await;
+        let response = router.send(request).await;
         let response = response.map_err(|it| failure(it.kind(), it.to_string()))?;
         let (head, body) = response.into_parts();
 
@@ -72,17 +73,15 @@ impl McpRouter for RoutedSender {
 }
 
 fn failure(kind: ErrorKind, message: String) -> Failure {
-    match kind {
-        ErrorKind::Unreachable => Failure::new(Outcome::Unreachable, message).not_sent(),
-        ErrorKind::ConnectTimeout => Failure::new(Outcome::Timeout, message).not_sent(),
-        ErrorKind::BadRequest
-        | ErrorKind::NoMatch
-        | ErrorKind::Inconclusive
-        | ErrorKind::Refused
-        | ErrorKind::ShutDown => not_sent(message),
-        ErrorKind::Timeout => Failure::new(Outcome::Timeout, message),
-        _ => Failure::new(Outcome::ServerError, message),
-    }
+    let outcome = match (kind, kind.delivery()) {
+        (ErrorKind::Unreachable, _) => Outcome::Unreachable,
+        (ErrorKind::ConnectTimeout | ErrorKind::Timeout, _) => Outcome::Timeout,
+        (_, Delivery::NotSent) => Outcome::AppError,
+        (_, Delivery::Maybe) => Outcome::ServerError,
+    };
+    let mut failure = Failure::new(outcome, message);
+    failure.delivery = kind.delivery();
+    failure
 }
 
 fn not_sent(cause: impl ToString) -> Failure {

@@ -81,6 +81,23 @@ impl ErrorKind {
         }
     }
 
+    /// Whether the request can have reached its agent.
+    #[cfg(feature = "probe")]
+    pub(crate) fn delivery(self) -> Delivery {
+        match self {
+            Self::RequestBody | Self::Timeout | Self::Interrupted | Self::BadReply => {
+                Delivery::Maybe
+            }
+            Self::BadRequest
+            | Self::NoMatch
+            | Self::Inconclusive
+            | Self::Refused
+            | Self::Unreachable
+            | Self::ConnectTimeout
+            | Self::ShutDown => Delivery::NotSent,
+        }
+    }
+
     /// No agent is a 502, not a 404: an MCP client would take that for the end of its session.
     fn status(self) -> StatusCode {
         match self {

@@ -37,6 +37,9 @@ mod tables;
 mod trusted_hosts;
 mod upstream;
 mod warm;
+#[cfg(feature = "probe")]
+mod weak;
+mod written;
 
 use std::convert::Infallible;
 use std::fmt;
@@ -67,6 +70,10 @@ pub use self::request::Timeouts;
 use self::rest::Rest;
 pub use self::route::{Balance, Route};
 pub(crate) use self::tables::Routing;
+#[cfg(feature = "probe")]
+pub(crate) use self::weak::WeakRouter;
+#[cfg(feature = "search")]
+pub(crate) use self::written::written;
 use crate::Locus;
 
 /// The host in a route's URL. It cannot exist, so a client that lacks the router fails instead of

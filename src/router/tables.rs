@@ -84,7 +84,7 @@ impl Routing {
                 secrets.add_path_keys(&url);
             }
         }
-        let is_configured = locus.scope().agents.iter().any(|agent| agent.is_called(target));
+        let is_configured = locus.is_configured(target);
         let known = Arc::new(KnownRoute { route, is_configured, trusted_hosts, secrets });
         self.routes.insert(written.to_owned(), Arc::clone(&known));
         Ok(known)

@@ -6,19 +6,25 @@ mod approval;
 mod indexer;
 mod owners;
 mod settings;
+mod tool_hits;
+mod tools;
 
-use std::sync::Arc;
+use std::collections::HashSet;
+use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 use agent_locus_cache::{Cache, Discovery, Skill, Tier};
-use agent_locus_core::{Agent, AgentId, Clock, Problem, ProblemKind, Query, QueryExt as _, Target};
+use agent_locus_core::{
+    Agent, AgentId, Clock, Metering, Problem, ProblemKind, Query, QueryExt as _, Target,
+};
 use agent_locus_search::support::is_configured_source;
-use agent_locus_search::{Finder, Hit, Hits, Registry};
+use agent_locus_search::{Finder, Hit, Hits, Registry, Unit};
 use allow_list::AllowListGuard;
 use futures_util::future::join_all;
 use indexer::Indexer;
 use owners::OwnerCache;
 pub(crate) use settings::SearchSettings;
+pub use tool_hits::{ToolHit, ToolHits};
 
 use crate::budget::Budget;
 use crate::{Error, Locus};
@@ -28,6 +34,8 @@ const DEFAULT_HITS: usize = 20;
 const HITS_CONFIRMED: usize = 5;
 /// A silent configured agent must leave the registries most of a search's time.
 const WAIT_FOR_CARDS: Duration = Duration::from_secs(2);
+/// Their tools are often all that a search for tools has to give.
+const WAIT_FOR_TOOLS: Duration = Duration::from_secs(5);
 
 /// One tenant's registries and index, and where its searches have led.
 pub(crate) struct Searcher {
@@ -35,6 +43,8 @@ pub(crate) struct Searcher {
     owners: OwnerCache,
     indexer: Indexer,
     guard: Option<Arc<AllowListGuard>>,
+    /// A query for each configured agent.
+    configured: OnceLock<Vec<Query>>,
 }
 
 impl Searcher {
@@ -112,7 +122,7 @@ impl Locus {
 
     /// [`search`](Self::search), for as many as `limit` hits.
     pub async fn search_up_to(&self, query: &Query, limit: usize) -> Result<Hits, Error> {
-        self.search_among(query, limit, |_| true, |it| it.agents.is_empty() || !it.conclusive).await
+        self.search_among(query, Unit::Agent, limit, |_| true, is_unread).await
     }
 
     /// The registries that a search asks.
@@ -132,7 +142,7 @@ impl Locus {
         limit: usize,
         may_ask: impl Fn(&Registry) -> bool,
     ) -> Result<Hits, Error> {
-        self.search_among(query, limit, may_ask, |it| it.agents.is_empty()).await
+        self.search_among(query, Unit::Agent, limit, may_ask, |it| it.agents.is_empty()).await
     }
 
     /// `is_unread` picks the answers about configured agents that may be hiding a match.
@@ -140,21 +150,27 @@ impl Locus {
     async fn search_among(
         &self,
         query: &Query,
+        unit: Unit,
         limit: usize,
         may_ask: impl Fn(&Registry) -> bool,
         is_unread: fn(&Discovery) -> bool,
     ) -> Result<Hits, Error> {
         self.cache_for(&self.for_owners(query))?;
         let budget = Budget::start(query);
-        let configured = self.read_configured(query, &budget).await;
+        let configured = self.read_configured(query, unit, &budget).await;
         let finder = &self.tenant.searcher.finder;
         let query = budget.apply(query.clone());
-        let mut hits = finder.search_after(self.update_index(), &query, limit, may_ask).await;
+        let mut hits = finder.search_after(self.update_index(), &query, unit, limit, may_ask).await;
         for unread in configured.into_iter().filter(is_unread) {
             hits.conclusive &= unread.conclusive;
             hits.problems.extend(unread.problems);
+            if unread.stale {
+                hits.stale = true;
+                hits.age = hits.age.max(unread.age);
+            }
         }
-        for Hit { agent, owner, .. } in &hits.hits {
+        let mut seen = HashSet::new();
+        for Hit { agent, owner, .. } in hits.hits.iter().filter(|hit| seen.insert(hit.agent.id)) {
             hits.problems.extend(owner.as_ref().and_then(|owner| owner.target().homograph()));
             hits.problems.extend(agent.homographs());
         }
@@ -176,16 +192,24 @@ impl Locus {
         indexer.catch_up(&self.tenant.cache, finder, view_of_typed_url).await
     }
 
-    /// Configured agents are never stored, so each process has to come to know them.
-    async fn read_configured(&self, query: &Query, budget: &Budget) -> Vec<Discovery> {
+    /// Asks about the configured agents whose cards or tools are not fresh in memory.
+    async fn read_configured(&self, query: &Query, unit: Unit, budget: &Budget) -> Vec<Discovery> {
         let wanted = query.wanted_sources();
         if !wanted.is_empty() && !wanted.iter().any(is_configured_source) {
             return Vec::new();
         }
-        let wait = budget.time_left().map_or(WAIT_FOR_CARDS, |left| left / 2);
+        let usual_wait = if unit == Unit::Tool { WAIT_FOR_TOOLS } else { WAIT_FOR_CARDS };
+        let wait = budget.time_left().map_or(usual_wait, |left| left / 2);
         let agents = self.tenant.scope.agents.iter().filter(|it| it.why_unusable().is_none());
-        let queries: Vec<_> =
-            agents.map(|it| Query::from(Target::from(it.id().clone())).deadline(wait)).collect();
+        let queries =
+            self.tenant.searcher.configured.get_or_init(|| {
+                agents.map(|it| Query::from(Target::from(it.id().clone()))).collect()
+            });
+        let max_age = query.metering().max_age.filter(|_| unit == Unit::Tool);
+        let limits = Metering { max_age, ..Metering::default() };
+        let queries =
+            queries.iter().map(|it| it.clone().with_metering(limits.clone()).deadline(wait));
+        let queries: Vec<_> = queries.filter(|it| !self.tenant.cache.is_fresh(it)).collect();
         let readings: Vec<_> = queries.iter().map(|it| self.tenant.cache.discover(it)).collect();
         join_all(readings).await
     }
@@ -218,9 +242,9 @@ impl Locus {
         let ask =
             async |wanted: &Query| searcher.resolve(cache, &budget.apply(wanted.clone())).await;
         let mut failure = None;
-        if let Some(owner) = owners.load(query.key()).await {
+        if let Some(owner) = owners.load(query).await {
             match ask(&owner).await {
-                Err(Error::NoMatch(_)) => owners.remove(query.key()),
+                Err(Error::NoMatch(_)) => owners.remove(query),
                 // An owner that is down, or no longer approved, must not hide all the others.
                 Err(error) => failure = Some(error),
                 skill => return skill,
@@ -237,9 +261,15 @@ impl Locus {
         let candidates: Vec<_> = hits
             .hits
             .iter()
+            .filter(|hit| hit.is_relevant)
             .map(|hit| (hit.agent.name.clone(), confirmation(for_owners, hit)))
             .collect();
+        let nearest = hits.hits.first().filter(|_| candidates.is_empty()).map(|hit| {
+            let why = format!("it is the nearest match, and not near enough ({})", hit.reason);
+            Problem::new(ProblemKind::Missing, why).about(&hit.agent.name)
+        });
         let mut outcome = unconfirmed(hits);
+        outcome.problems.splice(..0, nearest);
         let mut has_more = candidates.len() == DEFAULT_HITS;
         let mut asked = 0;
         for (name, owner) in candidates {
@@ -257,7 +287,7 @@ impl Locus {
             match ask(&owner).await {
                 Ok(skill) => {
                     let may_be_stored = !is_configured(skill.agent());
-                    owners.insert(*query.key(), owner.unmetered(), may_be_stored);
+                    owners.insert(query, owner.unmetered(), may_be_stored);
                     return Ok(skill);
                 }
                 Err(error) => {
@@ -291,9 +321,14 @@ impl Locus {
             return vec![for_owners];
         }
         let hits = self.search(query).await.map(|found| found.hits).unwrap_or_default();
-        let others = hits.iter().filter(|hit| !down.contains(&hit.agent.id));
+        let others = hits.iter().filter(|hit| hit.is_relevant && !down.contains(&hit.agent.id));
         others.filter_map(|hit| confirmation(&for_owners, hit)).take(HITS_CONFIRMED).collect()
     }
+}
+
+/// Whether an answer about a configured agent may be hiding a match.
+fn is_unread(found: &Discovery) -> bool {
+    found.agents.is_empty() || !found.conclusive || found.stale
 }
 
 fn is_configured(agent: &Agent) -> bool {

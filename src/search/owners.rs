@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use agent_locus_core::store::Shelf;
-use agent_locus_core::{Digest, Query, QueryKey};
+use agent_locus_core::{Digest, Query, QueryExt as _, QueryKey};
 
 const MAX_IN_MEMORY: usize = 16_384;
 const KEPT_FOR: Duration = Duration::from_secs(30 * 24 * 60 * 60);
@@ -16,11 +16,17 @@ pub(super) struct OwnerCache {
     shelf: Option<Arc<dyn Shelf>>,
     /// Stands for the registries, which are no part of the shelf's view.
     registries: Digest,
+    /// How text is ranked, which decides where a query with text leads.
+    ranking: &'static str,
 }
 
 impl OwnerCache {
-    pub(super) fn new(shelf: Option<Arc<dyn Shelf>>, registries: Digest) -> Self {
-        Self { in_memory: papaya::HashMap::new(), shelf, registries }
+    pub(super) fn new(
+        shelf: Option<Arc<dyn Shelf>>,
+        registries: Digest,
+        ranking: &'static str,
+    ) -> Self {
+        Self { in_memory: papaya::HashMap::new(), shelf, registries, ranking }
     }
 
     /// Reads memory alone, without waiting or allocating.
@@ -28,11 +34,12 @@ impl OwnerCache {
         self.in_memory.pin().get(key).map(read)
     }
 
-    pub(super) async fn load(&self, key: &QueryKey) -> Option<Query> {
+    pub(super) async fn load(&self, query: &Query) -> Option<Query> {
+        let key = query.key();
         if let Some(owner) = self.with(key, Query::clone) {
             return Some(owner);
         }
-        let stored = self.shelf.as_ref()?.get(&self.name(key)).await?;
+        let stored = self.shelf.as_ref()?.get(&self.name(query)).await?;
         let owner: Query = serde_json::from_slice(&stored).ok()?;
         // A URL that has lost its query string in the store could never be checked again.
         owner.target().url()?;
@@ -40,22 +47,22 @@ impl OwnerCache {
         Some(owner)
     }
 
-    pub(super) fn insert(&self, key: QueryKey, owner: Query, may_be_stored: bool) {
+    pub(super) fn insert(&self, query: &Query, owner: Query, may_be_stored: bool) {
         match serde_json::to_vec(&owner) {
-            Ok(bytes) if may_be_stored => self.store(&key, bytes, KEPT_FOR),
-            _ => self.remove(&key),
+            Ok(bytes) if may_be_stored => self.store(query, bytes, KEPT_FOR),
+            _ => self.remove(query),
         }
-        self.insert_in_memory(key, owner);
+        self.insert_in_memory(*query.key(), owner);
     }
 
-    pub(super) fn remove(&self, key: &QueryKey) {
-        self.in_memory.pin().remove(key);
-        self.store(key, Vec::new(), Duration::ZERO);
+    pub(super) fn remove(&self, query: &Query) {
+        self.in_memory.pin().remove(query.key());
+        self.store(query, Vec::new(), Duration::ZERO);
     }
 
-    fn store(&self, key: &QueryKey, bytes: Vec<u8>, keep_for: Duration) {
+    fn store(&self, query: &Query, bytes: Vec<u8>, keep_for: Duration) {
         if let Some(shelf) = &self.shelf {
-            shelf.put(&self.name(key), bytes.into(), keep_for);
+            shelf.put(&self.name(query), bytes.into(), keep_for);
         }
     }
 
@@ -69,7 +76,10 @@ impl OwnerCache {
         in_memory.insert(key, owner);
     }
 
-    fn name(&self, key: &QueryKey) -> String {
-        format!("leads/{}/{}/{}", self.registries, key.target, key.filters)
+    fn name(&self, query: &Query) -> String {
+        let QueryKey { target, filters } = query.key();
+        let name = format!("leads/{}/{target}/{filters}", self.registries);
+        let is_by_text = query.wanted_text().is_some() && query.wanted_capabilities().is_empty();
+        if is_by_text { format!("{name}/{}", self.ranking) } else { name }
     }
 }

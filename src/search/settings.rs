@@ -1,10 +1,11 @@
 //! The registries and the allow-list, as settings and as what each tenant is given.
 
 use std::fmt;
+use std::path::PathBuf;
 use std::sync::{Arc, OnceLock};
 
 use agent_locus_core::store::Shelf;
-use agent_locus_core::{Allowance, Clock, Digest, Source, Stage};
+use agent_locus_core::{Allowance, Clock, Digest, Embedder, Source, Stage, without_secrets};
 use agent_locus_net::{Access, Network, Transport};
 use agent_locus_search::{AllowList, Finder, ListLocation, Registry};
 
@@ -17,6 +18,10 @@ pub(crate) struct SearchSettings {
     allow_list: Option<ListLocation>,
     /// Read with the access of the first tenant, which is the operator's, and shared by all.
     opened: OnceLock<AllowList>,
+    is_semantic: bool,
+    model: Option<PathBuf>,
+    /// Shared by all tenants.
+    embedder: OnceLock<Option<Arc<dyn Embedder>>>,
 }
 
 impl fmt::Debug for SearchSettings {
@@ -24,6 +29,8 @@ impl fmt::Debug for SearchSettings {
         f.debug_struct("SearchSettings")
             .field("registries", &self.registries)
             .field("allow_list", &self.allow_list)
+            .field("semantic", &self.is_semantic)
+            .field("model", &self.model.as_ref().map(|it| without_secrets(&it.to_string_lossy())))
             .finish_non_exhaustive()
     }
 }
@@ -41,6 +48,21 @@ impl Builder {
     pub fn allow_list(mut self, location: impl Into<ListLocation>) -> Self {
         self.search.allow_list = Some(location.into());
         self
+    }
+
+    /// Ranks searches by meaning as well as by words. The first one fetches a model of 24 MB from
+    /// Hugging Face, unless its cache folder has it already or [`model`](Self::model) names another.
+    #[cfg(feature = "semantic")]
+    pub fn semantic(mut self, is_semantic: bool) -> Self {
+        self.search.is_semantic = is_semantic;
+        self
+    }
+
+    /// Turns [`semantic`](Self::semantic) ranking on, with the ONNX model and the `tokenizer.json` in `folder`.
+    #[cfg(feature = "semantic")]
+    pub fn model(mut self, folder: impl Into<PathBuf>) -> Self {
+        self.search.model = Some(folder.into());
+        self.semantic(true)
     }
 
     /// `folder` is what a relative path starts from.
@@ -120,10 +142,27 @@ impl SearchSettings {
             }
             finder = finder.with_allow_list(list.clone());
         }
+        if let Some(embedder) = self.embedder.get_or_init(|| self.embedder()) {
+            finder = finder.with_embedder(Arc::clone(embedder));
+        }
         // An entry does not say whether a credential was needed to find its owner, so any might have been.
         let shelf = Some(shelf).filter(|_| !has_private);
-        let owners =
-            OwnerCache::new(shelf, Digest::of(self.registries.iter().map(Registry::identity)));
-        Searcher { finder: Arc::new(finder), owners, indexer: Indexer::default(), guard: None }
+        let registries = Digest::of(self.registries.iter().map(Registry::identity));
+        let ranking = if self.is_semantic { "meaning" } else { "words" };
+        Searcher {
+            finder: Arc::new(finder),
+            owners: OwnerCache::new(shelf, registries, ranking),
+            indexer: Indexer::default(),
+            guard: None,
+            configured: OnceLock::new(),
+        }
+    }
+
+    fn embedder(&self) -> Option<Arc<dyn Embedder>> {
+        #[cfg(feature = "semantic")]
+        if self.is_semantic {
+            return Some(Arc::new(agent_locus_embed::OnnxEmbedder::new(self.model.clone())));
+        }
+        None
     }
 }

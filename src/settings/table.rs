@@ -6,6 +6,9 @@
 use super::{Invalid, Value};
 use crate::{Builder, DnsServer};
 
+#[cfg(not(feature = "semantic"))]
+const LACKS_SEMANTIC: &str = "this build of agent-locus lacks the feature \"semantic\"";
+
 /// One setting, as front ends need to know it.
 #[derive(Debug)]
 pub struct Setting {
@@ -238,6 +241,35 @@ impl Setting {
             adds_to_file: false,
             help: "Find only what this governed list approves",
             apply: |builder, value| Ok(builder.allow_list_written(value.text()?, value.folder())?),
+        },
+        Self {
+            key: "model",
+            flag: "model",
+            variable: "LOCUS_MODEL",
+            form: Form::Path("FOLDER"),
+            adds_to_file: false,
+            help: "Rank searches by meaning too, with the ONNX model and tokenizer.json in this folder",
+            #[cfg(feature = "semantic")]
+            apply: |builder, value| match value.path()? {
+                folder if folder.is_dir() => Ok(builder.model(folder)),
+                _ => Err("there is no such folder".into()),
+            },
+            #[cfg(not(feature = "semantic"))]
+            apply: |_, _| Err(LACKS_SEMANTIC.into()),
+        },
+        Self {
+            key: "semantic",
+            flag: "semantic",
+            variable: "LOCUS_SEMANTIC",
+            form: Form::Switch,
+            adds_to_file: false,
+            help: "Rank searches by meaning too, with a small model that is fetched once from Hugging Face",
+            #[cfg(feature = "semantic")]
+            apply: |builder, value| Ok(builder.semantic(value.switch()?)),
+            #[cfg(not(feature = "semantic"))]
+            apply: |builder, value| {
+                if value.switch()? { Err(LACKS_SEMANTIC.into()) } else { Ok(builder) }
+            },
         },
         Self {
             key: "default_sources",

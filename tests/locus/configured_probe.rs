@@ -144,13 +144,13 @@ async fn a_tool_that_the_server_no_longer_lists_is_withdrawn() {
 }
 
 #[tokio::test]
-async fn the_probe_logs_in_and_stores_nothing() {
+async fn the_probe_logs_in_and_stores_nothing_that_a_private_credential_fetched() {
     let (world, builder) = serving(|| notes().requiring("sesame")).await;
     let locked = world.guarded().agent(agent(&[FIRST])).build().unwrap();
     let why = inconclusive(locked.resolve(&drafting()).await).to_string();
     assert!(why.contains("wants a login"), "{why}");
 
-    let known = agent(&[FIRST]).credential(Credential::bearer("sesame").storable());
+    let known = agent(&[FIRST]).credential(Credential::bearer("sesame"));
     let locus = builder.agent(known.clone()).build().unwrap();
     locus.resolve(&drafting()).await.unwrap();
     locus.shutdown().await.unwrap();

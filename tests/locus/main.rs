@@ -82,5 +82,7 @@ mod store_faults;
 mod store_format;
 mod store_location;
 mod store_loss;
+#[cfg(all(feature = "call", feature = "search"))]
+mod tools;
 mod trust_in_tiers;
 mod world;

@@ -42,6 +42,10 @@ const SAMPLES: &[Sample] = &[
         builder.registry(it.parse().unwrap())
     }),
     ("allow_list", ["a.csv", "b.csv"], |builder, it| builder.allow_list(PathBuf::from(it))),
+    #[cfg(feature = "semantic")]
+    ("model", ["0.model", "1.model"], |builder, it| builder.model(it)),
+    #[cfg(feature = "semantic")]
+    ("semantic", ON_OFF, |builder, it| builder.semantic(it == "true")),
     ("default_sources", ON_OFF, |builder, it| {
         if it == "true" { builder } else { builder.without_default_sources() }
     }),
@@ -82,6 +86,7 @@ fn folder() -> TempDir {
     let write =
         |name: String, text: String| std::fs::write(folder.path().join(name), text).unwrap();
     for n in 0..2 {
+        std::fs::create_dir(folder.path().join(format!("{n}.model"))).unwrap();
         let pem = include_str!("../fixtures/format-1/ca.pem");
         write(format!("{n}.pem"), format!("{pem}{}", "\n".repeat(n)));
         write(format!("{n}.ds"), format!(". IN DS {n} 13 2 {}\n", "ab".repeat(32)));
@@ -129,7 +134,9 @@ fn assert_same(actual: Builder, expected: Builder, case: &str) {
 #[test]
 fn every_setting_has_a_sample() {
     let sampled = SAMPLES.iter().map(|sample| sample.0);
-    assert!(["config"].into_iter().chain(sampled).eq(Setting::ALL.iter().map(|it| it.key)));
+    let is_built = |key: &&str| cfg!(feature = "semantic") || !matches!(*key, "model" | "semantic");
+    let keys = Setting::ALL.iter().map(|it| it.key).filter(is_built);
+    assert!(["config"].into_iter().chain(sampled).eq(keys));
 }
 
 #[test]

@@ -9,7 +9,7 @@ use agent_locus_core::{
 
 use crate::driver::{Driver, ask, rechecks};
 use crate::skill::Snapshot;
-use crate::state::{Findings, Reply, Request};
+use crate::state::{Findings, Reply, Request, Sequence};
 use crate::{Change, Discovery, HotLimit, Skill, Tier, View};
 
 /// How a [`Cache`] is set up.
@@ -81,6 +81,19 @@ impl Cache {
         };
         driver.shared.counters.count_answer(discovery.tier, discovery.stale);
         discovery
+    }
+
+    /// Whether each source has a fresh answer for `query` in memory, and none is failing.
+    /// Unlike [`discover`](Self::discover), it takes no longer for an agent with many tools.
+    pub fn is_fresh(&self, query: &Query) -> bool {
+        let Driver { config, warm, .. } = &*self.driver;
+        let answers = warm.get(&query.key().target).unwrap_or_default();
+        let required = config.requirement(query, Sequence::MAX);
+        let now = self.driver.now();
+        config.sources_for(query).all(|source| {
+            let answer = answers.get(config.answer_key(source, query));
+            answer.is_some_and(|it| it.plan(&required, now).is_none() && !it.is_failing())
+        })
     }
 
     #[tracing::instrument(name = "discover", skip_all, fields(%query))]
@@ -177,13 +190,13 @@ impl Cache {
     }
 
     /// Runs `task` to its end, even if the caller leaves or its runtime is left idle. `None` if it panicked.
-    pub async fn run<T: Send + 'static>(
+    pub fn run<T: Send + 'static, F: Future<Output = T> + Send + 'static>(
         &self,
-        task: impl Future<Output = T> + Send + 'static,
-    ) -> Option<T> {
+        task: F,
+    ) -> impl Future<Output = Option<T>> + Send + use<T, F> {
         let (sender, output) = tokio::sync::oneshot::channel();
         self.driver.shared.executor.spawn(Box::pin(async move { _ = sender.send(task.await) }));
-        output.await.ok()
+        async { output.await.ok() }
     }
 
     /// Starts no more checks, and waits up to `limit` for the work in flight. No skill is hot after this.

@@ -8,7 +8,7 @@ use sha2::{Digest as _, Sha256};
 use smol_str::SmolStr;
 
 use crate::{
-    Binding, Digest, OAuthDetails, PinClaims, Problem, Protocol, SourceId, Target, Trust,
+    Binding, Digest, OAuthDetails, PinClaims, Problem, Protocol, SourceId, Target, Tools, Trust,
     homograph, homograph_in_name,
 };
 
@@ -33,6 +33,9 @@ pub struct Agent {
     /// The ids of its skills, tools or operations.
     #[serde(default)]
     pub capabilities: Vec<SmolStr>,
+    /// What its publisher says about those. It is no part of an agent's JSON, and a skill does not hold it.
+    #[serde(skip)]
+    pub tools: Tools,
     /// Tags and use cases. A capability filter matches these too.
     #[serde(default)]
     pub tags: Vec<SmolStr>,
@@ -106,6 +109,7 @@ impl Agent {
             endpoints: endpoints.into_iter().collect(),
             capability_endpoints: Vec::new(),
             capabilities: Vec::new(),
+            tools: Tools::default(),
             tags: Vec::new(),
             description: None,
             version: None,

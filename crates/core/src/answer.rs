@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use smol_str::SmolStr;
 
-use crate::{Agent, Echo, Identity, Problem, SecretQueries};
+use crate::{Agent, Echo, Identity, Problem, SecretQueries, Tools};
 
 /// How long, and where, something that was found may be kept.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -137,6 +137,12 @@ pub struct Item {
     /// The TTL of a record that may not go stale, and that still names the document behind the last
     /// answer. If only that document has failed, the last answer stands for so long.
     pub record_ttl: Option<Duration>,
+    /// Its tools as an earlier process saw them, if the source keeps a copy of its own.
+    #[doc(hidden)]
+    pub earlier_tools: Tools,
+    /// The age of that copy, if its agents come from it.
+    #[doc(hidden)]
+    pub copy_age: Option<Duration>,
 }
 
 impl Item {
@@ -148,6 +154,8 @@ impl Item {
             notes: Vec::new(),
             identity: None,
             record_ttl: None,
+            earlier_tools: Tools::default(),
+            copy_age: None,
             not_found: None,
         }
     }

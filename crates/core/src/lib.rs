@@ -7,6 +7,7 @@ mod allowance;
 mod answer;
 mod backoff;
 mod digest;
+mod embedder;
 mod hex_or_bytes;
 mod hint;
 mod homograph;
@@ -27,6 +28,7 @@ pub mod store;
 mod target;
 mod text;
 mod time;
+mod tool;
 mod trust;
 mod url_keys;
 
@@ -36,6 +38,8 @@ pub use answer::{Answer, Finding, Freshness, Item, Listing, RecordFields};
 pub use async_trait::async_trait;
 pub use backoff::Backoff;
 pub use digest::Digest;
+#[doc(hidden)]
+pub use embedder::Embedder;
 pub use hint::{Echo, Hint, IntentClass, Metering, MinTrust, Selectors};
 pub use homograph::{homograph, homograph_in_name};
 pub use layer::Layer;
@@ -50,10 +54,15 @@ pub use query::{Filter, Query, QueryExt, QueryKey, QueryParams};
 #[doc(hidden)]
 pub use secret_queries::SecretQueries;
 pub use selector::Selector;
+#[doc(hidden)]
+pub use source::StoredCopyLimits;
 pub use source::{Request, Source, SourceId, Stage};
 pub use target::{Domain, InvalidTarget, Target, TargetUrl};
 pub use text::{printable, without_secrets};
 pub use time::{Clock, ManualClock, SystemClock, Timestamp};
+#[doc(hidden)]
+pub use tool::{HttpBody, HttpOperation, HttpParameter, ParameterPlace, ParameterStyle};
+pub use tool::{InputSchema, Tool, ToolAnnotations, Tools};
 pub use trust::{Identity, PinClaims, SignatureStatus, Trust};
 #[doc(hidden)]
 pub use url_keys::UrlKeys;

@@ -107,7 +107,21 @@ pub struct Request {
     pub now: Timestamp,
     /// How long it may take. A source should answer by then with what it has; soon after, it is dropped.
     pub budget: Duration,
+    /// For a source whose answers are not stored, and that keeps a copy of its own.
+    #[doc(hidden)]
+    pub stored_copy: StoredCopyLimits,
     network: Option<Arc<dyn Network>>,
+}
+
+/// Up to what age a source may answer from a copy that it has stored itself. The default is never.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct StoredCopyLimits {
+    /// In place of asking, if the copy is still fresh. It is zero once the cache has had an answer.
+    pub unasked: Duration,
+    /// When asking has failed.
+    pub if_error: Duration,
+    /// How long a new copy is worth keeping.
+    pub keep_for: Duration,
 }
 
 impl Request {
@@ -123,6 +137,7 @@ impl Request {
             wants_dnssec: false,
             now,
             budget,
+            stored_copy: StoredCopyLimits::default(),
             network: None,
         }
     }

@@ -106,6 +106,11 @@ impl McpServer {
         Self { tools: each(names, tool), ..self }
     }
 
+    /// Offers these tools, each written as in `tools/list`.
+    pub fn described_tools(self, tools: impl IntoIterator<Item = Value>) -> Self {
+        Self { tools: tools.into_iter().collect(), ..self }
+    }
+
     /// Offers prompts by these names.
     pub fn prompts(self, names: impl IntoIterator<Item: AsRef<str>>) -> Self {
         Self { prompts: each(names, |name| json!({"name": name})), ..self }

@@ -1,4 +1,4 @@
-//! agent-locus as an MCP server, with the tools of mcp-www and two more.
+//! agent-locus as an MCP server, with the tools of mcp-www and four more.
 //!
 //! Every rule about discovery, trust and addresses lives in the library. This crate reads a tool's
 //! arguments, puts them to a [`Locus`](agent_locus::Locus), and shapes the result.

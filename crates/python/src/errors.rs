@@ -11,12 +11,15 @@ pyo3::import_exception!(agent_locus._errors, CallError);
 pyo3::import_exception!(agent_locus._errors, ClosedError);
 pyo3::import_exception!(agent_locus._errors, DialError);
 pyo3::import_exception!(agent_locus._errors, InconclusiveError);
+pyo3::import_exception!(agent_locus._errors, InvalidArgumentsError);
 pyo3::import_exception!(agent_locus._errors, LocusError);
 pyo3::import_exception!(agent_locus._errors, NoMatchError);
 pyo3::import_exception!(agent_locus._errors, QueryError);
 pyo3::import_exception!(agent_locus._errors, SettingError);
 pyo3::import_exception!(agent_locus._errors, StoreError);
 pyo3::import_exception!(agent_locus._errors, TooManyScopesError);
+pyo3::import_exception!(agent_locus._errors, ToolCallError);
+pyo3::import_exception!(agent_locus._errors, UnknownToolError);
 
 pub(crate) fn exception(py: Python<'_>, error: Error) -> PyErr {
     let message = error.to_string();
@@ -35,6 +38,16 @@ pub(crate) fn exception(py: Python<'_>, error: Error) -> PyErr {
                 ("not_sent", (failure.delivery == Delivery::NotSent).to_python(py)),
             ];
             (CallError::new_err(message), details)
+        }
+        Error::UnknownTool { conclusive, .. } => {
+            (UnknownToolError::new_err(message), vec![("conclusive", conclusive.to_python(py))])
+        }
+        Error::InvalidArguments { field, .. } => {
+            (InvalidArgumentsError::new_err(message), vec![("field", field.to_python(py))])
+        }
+        Error::ToolCall { delivery, .. } => {
+            let not_sent = delivery == Delivery::NotSent;
+            (ToolCallError::new_err(message), vec![("not_sent", not_sent.to_python(py))])
         }
         Error::Dial(problem) => {
             (DialError::new_err(message), vec![("problem", problem.to_python(py))])

@@ -4,8 +4,9 @@ use std::collections::HashMap;
 use std::ffi::OsString;
 
 use agent_locus::router::Route;
-use agent_locus::{CancellationToken, Endpoint, FanOut, Locus, Query};
+use agent_locus::{CancellationToken, Endpoint, FanOut, Locus, Query, ToolRef};
 use futures_util::stream::poll_fn;
+use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 use pyo3::types::PyDict;
 use tokio::sync::mpsc;
@@ -117,6 +118,46 @@ impl Handle {
             match limit {
                 Some(limit) => locus.search_up_to(&query, limit).await,
                 None => locus.search(&query).await,
+            }
+        })
+    }
+
+    fn search_tools(&self, query: Asked, filters: Keywords, limit: Option<usize>) -> PyResult<Job> {
+        let locus = self.owned()?;
+        let query = self.compile(query, filters)?;
+        Job::spawned(filters.py(), async move {
+            match limit {
+                Some(limit) => locus.search_tools_up_to(&query, limit).await,
+                None => locus.search_tools(&query).await,
+            }
+        })
+    }
+
+    /// `agent` is a `Query`, or text that may have filters of its own. `arguments` are JSON.
+    fn call(
+        &self,
+        agent: Asked,
+        filters: Keywords,
+        name: &str,
+        arguments: &str,
+        timeout: Option<f64>,
+    ) -> PyResult<Job> {
+        let locus = self.owned()?;
+        let query = match agent.extract::<&str>() {
+            Ok(written) => {
+                keywords::apply(locus.route(written).map_err(bad_query)?.query().clone(), filters)?
+            }
+            Err(_) => compile(agent, filters)?,
+        };
+        let tool = ToolRef::new(query, name);
+        let arguments = serde_json::from_str(arguments).map_err(|error| {
+            PyValueError::new_err(format!("the arguments cannot be sent: {error}"))
+        })?;
+        let limit = timeout.map(settings::seconds).transpose().map_err(PyValueError::new_err)?;
+        Job::spawned(filters.py(), async move {
+            match limit {
+                Some(limit) => locus.call_timeout(tool, arguments, limit).await,
+                None => locus.call(tool, arguments).await,
             }
         })
     }

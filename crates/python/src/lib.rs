@@ -22,6 +22,7 @@ mod secrets;
 mod settings;
 mod skills;
 mod stream;
+mod tools;
 mod transport;
 
 /// The native half of `agent_locus`. Nothing in it is public.

@@ -33,11 +33,13 @@ pub(crate) fn class<'py>(py: Python<'py>, name: &str) -> PyResult<Bound<'py, PyA
 
 macro_rules! record {
     ($py:ident, $class:ident { $($field:ident: $value:expr),* $(,)? }) => {{
-        let fields = PyDict::new($py);
+        let fields = pyo3::types::PyDict::new($py);
         $(fields.set_item(pyo3::intern!($py, stringify!($field)), $value.to_python($py)?)?;)*
-        class($py, stringify!($class))?.call((), Some(&fields)).map(Bound::unbind)
+        $crate::records::class($py, stringify!($class))?.call((), Some(&fields)).map(Bound::unbind)
     }};
 }
+
+pub(crate) use record;
 
 macro_rules! as_it_is {
     ($($type:ty),*) => {$(
@@ -62,7 +64,7 @@ impl<I: IntoIterator<Item: ToPython>> ToPython for Each<I> {
     }
 }
 
-fn texts<T: ToString>(items: &[T]) -> Each<impl Iterator<Item = String>> {
+pub(crate) fn texts<T: ToString>(items: &[T]) -> Each<impl Iterator<Item = String>> {
     Each(items.iter().map(T::to_string))
 }
 
@@ -228,7 +230,14 @@ impl ToPython for Hit {
     fn to_python(self, py: Python<'_>) -> Object {
         record!(
             py,
-            Hit { agent: self.agent, score: self.score, reason: self.reason, owner: self.owner }
+            Hit {
+                agent: self.agent,
+                score: self.score,
+                reason: self.reason,
+                owner: self.owner,
+                relevant: self.is_relevant,
+                tool: self.tool.as_deref(),
+            }
         )
     }
 }
@@ -401,6 +410,18 @@ impl ToPython for Event {
     fn to_python(self, py: Python<'_>) -> Object {
         let (scope, query, agent, change) = match self {
             Self::Skill { scope, query, agent, change, .. } => (scope, query, agent, change),
+            Self::ToolChanged { scope, target, agent, before, after, .. } => {
+                return record!(
+                    py,
+                    ToolChanged {
+                        scope: scope.as_str(),
+                        target: target.to_string(),
+                        agent: agent,
+                        before: before.as_ref(),
+                        after: after.as_ref(),
+                    }
+                );
+            }
             Self::StoreTrouble(error) => {
                 return record!(py, StoreTrouble { message: error.to_string() });
             }

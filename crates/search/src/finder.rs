@@ -6,21 +6,24 @@ use std::time::Duration;
 
 use agent_locus_core::store::Shelf;
 use agent_locus_core::{
-    AddressPolicy, Agent, Clock, Digest, Problem, ProblemKind, Query, QueryExt as _,
+    AddressPolicy, Agent, Clock, Digest, Embedder, Problem, ProblemKind, Query, QueryExt as _,
 };
 use agent_locus_core::{SourceId, Target};
-use agent_locus_net::Network;
+use agent_locus_net::{Network, off_thread};
 use futures_util::future::{OptionFuture, join_all, join3};
 use hashlink::LruCache;
 use parking_lot::Mutex;
 use tokio::time::{Instant, timeout_at};
 
-use crate::rank::{HitFilter, Index, Origin, Pool, is_named, is_wanted_source, rank};
+use crate::rank::{
+    HitFilter, Index, Origin, Pool, Ranking, Unit, is_named, is_wanted_source, rank,
+};
 use crate::registries::client::Client;
 use crate::registries::feed_cache::{Deadlines, FeedCache, FeedResult};
 use crate::registries::listed::ListedAgent;
 use crate::registries::{self, RegistryQuery};
-use crate::{AllowList, Hits, Registry};
+use crate::semantic::Embeddings;
+use crate::{AllowList, Hits, ListLocation, Registry};
 
 const BUDGET: Duration = Duration::from_secs(10);
 const BUDGET_FOR_FIRST_PAGE: Duration = Duration::from_secs(30);
@@ -33,6 +36,8 @@ pub struct Finder {
     policy: AddressPolicy,
     shelf: Arc<dyn Shelf>,
     allow_list: Option<AllowList>,
+    network: Network,
+    embeddings: Option<Arc<Embeddings>>,
     known: Mutex<Index>,
     /// Held during an update of `known`, whose own lock searches must find free.
     updating: Mutex<()>,
@@ -65,7 +70,9 @@ impl Finder {
         }
         Self {
             registries: caches,
-            client: Arc::new(Client::new(network, clock)),
+            client: Arc::new(Client::new(network.clone(), clock)),
+            network,
+            embeddings: None,
             policy,
             shelf,
             allow_list: None,
@@ -78,6 +85,13 @@ impl Finder {
     #[must_use]
     pub fn with_allow_list(self, allow_list: AllowList) -> Self {
         Self { allow_list: Some(allow_list), ..self }
+    }
+
+    /// Ranks by meaning as well as by words, and keeps the vectors on its shelf.
+    #[must_use]
+    pub fn with_embedder(self, embedder: Arc<dyn Embedder>) -> Self {
+        let embeddings = Embeddings::new(embedder, Arc::clone(&self.shelf), self.network.clone());
+        Self { embeddings: Some(Arc::new(embeddings)), ..self }
     }
 
     /// Its allow-list, if it has one.
@@ -119,15 +133,18 @@ impl Finder {
     /// a registry has up to 30 seconds for the first page that it ever sends. The pages that have come
     /// by then are searched, and work that was begun goes on, for the next caller.
     pub async fn search(&self, query: &Query, limit: usize) -> Hits {
-        self.search_after(async { Ok(()) }, query, limit, |_| true).await
+        self.search_after(async { Ok(()) }, query, Unit::Agent, limit, |_| true).await
     }
 
     /// The same, but ranks only after `indexing` has brought the known agents up to date. It runs
     /// beside the registries, under the same deadline. Only those that `may_ask` picks are searched.
+    ///
+    /// Without a deadline, it also waits for any model to be fetched and for all text to be embedded.
     pub async fn search_after(
         &self,
         indexing: impl Future<Output = Result<(), Problem>>,
         query: &Query,
+        unit: Unit,
         limit: usize,
         may_ask: impl Fn(&Registry) -> bool,
     ) -> Hits {
@@ -137,6 +154,7 @@ impl Finder {
             usual: Instant::now() + wait.unwrap_or(BUDGET),
             first_page: Instant::now() + wait.unwrap_or(BUDGET_FOR_FIRST_PAGE),
         };
+        let deadline = wait.map(|_| deadlines.usual);
         let max_age = metering.max_age.map(|seconds| Duration::from_secs(seconds.into()));
         let query =
             &query.clone().at(Target::Anywhere).text(query.wanted_text().unwrap_or_default());
@@ -165,20 +183,42 @@ impl Finder {
             hits.problems.push(problem);
             hits.conclusive = false;
         }
-        let mut pools = vec![Pool { index: self.known.lock().clone(), origin: Origin::Known }];
+        let known = self.known.lock().clone();
+        let mut pools = vec![Pool { index: known, origin: Origin::Known, is_private: false }];
         for (registry, result) in results {
             let has_chosen =
                 registries::takes_queries(registry) && RegistryQuery::of(query).words.is_some();
             let origin = if has_chosen { Origin::Chosen } else { Origin::Listed };
             let indexes = self.record_outcome(&mut hits, registry, result);
-            pools.extend(indexes.into_iter().map(|index| Pool { index, origin }));
+            let is_private = matches!(registry.location(), ListLocation::Url(url) if self.network.has_private_credential_for(&url));
+            pools.extend(indexes.into_iter().map(|index| Pool { index, origin, is_private }));
         }
-        let ranked = approvals.transpose().and_then(|approvals| {
-            let filter = HitFilter::new(query, &self.policy, approvals.as_deref());
-            rank(&pools, &filter, limit, &mut hits.problems)
-        });
-        match ranked {
-            Ok(ranked) => hits.hits = ranked,
+
+        let mut meaning = None;
+        if let Some(embeddings) = &self.embeddings
+            && let Some(text) = query.wanted_text().filter(|text| !text.is_empty())
+        {
+            match Box::pin(embeddings.prepare(&pools, text, deadline)).await {
+                Ok(vector) => meaning = Some(vector),
+                Err(problem) => {
+                    hits.problems.push(problem.about("the ranking is by words alone"));
+                    hits.conclusive = false;
+                }
+            }
+        }
+        let is_slow = meaning.is_some();
+        let ranking = Ranking { pools, unit, limit, meaning };
+        let query = query.clone();
+        let policy = self.policy.clone();
+        let ranked = move || {
+            let approvals = approvals.transpose()?;
+            rank(&ranking, &HitFilter::new(&query, &policy, approvals.as_deref()))
+        };
+        match if is_slow { off_thread(ranked).await } else { ranked() } {
+            Ok((ranked, problems)) => {
+                hits.hits = ranked;
+                hits.problems.extend(problems);
+            }
             Err(problem) => {
                 hits.problems.push(problem);
                 hits.conclusive = false;

@@ -4,7 +4,7 @@ use std::borrow::Cow;
 use std::sync::Arc;
 use std::time::Duration;
 
-use agent_locus_core::{Agent, Problem, Query, Target, json, serialize_as};
+use agent_locus_core::{Agent, Problem, Query, Target, Tool, json, serialize_as};
 use serde::Serialize;
 
 /// The result of a search.
@@ -36,6 +36,10 @@ pub struct Hit {
     pub score: f32,
     /// What matched in which field, and who lists it. It is safe to print.
     pub reason: String,
+    /// Whether it is close enough to the query's text for `resolve` to choose it.
+    pub is_relevant: bool,
+    /// The tool that it ranks by, unless its own name, tags and description match better.
+    pub tool: Option<Arc<Tool>>,
     /// The query that confirms it with its publisher, if the listing says who that is.
     pub owner: Option<Query>,
 }
@@ -88,6 +92,10 @@ struct HitJson<'a> {
     score: f32,
     /// What matched in which field, and who lists it.
     reason: &'a str,
+    /// Whether it is close enough to the text for `resolve` to choose it.
+    relevant: bool,
+    /// The name of the tool that it ranks by.
+    tool: Option<&'a str>,
     /// The target that can confirm it.
     owner: Option<String>,
 }
@@ -98,6 +106,8 @@ impl<'a> From<&'a Hit> for HitJson<'a> {
             agent: json::agent(&hit.agent),
             score: hit.score,
             reason: &hit.reason,
+            relevant: hit.is_relevant,
+            tool: hit.tool.as_ref().map(|tool| tool.name.as_str()),
             owner: hit.owner.as_ref().map(|query| query.target().to_string()),
         }
     }

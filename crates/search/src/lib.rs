@@ -41,6 +41,8 @@ mod json;
 mod rank;
 #[cfg(feature = "search")]
 mod registries;
+#[cfg(feature = "search")]
+mod semantic;
 mod sources;
 mod stray_records;
 
@@ -54,6 +56,8 @@ pub use finder::Finder;
 pub use hit::{Hit, Hits};
 pub use inspect::{inspect, inspect_with_keys};
 #[cfg(feature = "search")]
+pub use rank::Unit;
+#[cfg(feature = "search")]
 pub use registries::registry::{InvalidRegistry, Registry};
 pub use sources::openapi::operation::Operation;
 pub use sources::{Inspection, default_sources};
@@ -64,9 +68,11 @@ pub mod support {
     #[cfg(feature = "search")]
     pub use crate::allow_list::record_names;
     pub use crate::configured::is_configured_source;
+    pub use crate::sources::a2a::skills::named as a2a_skill;
     #[cfg(feature = "probe")]
     pub use crate::sources::mcp_probe::sender::McpRouter;
     #[cfg(feature = "probe")]
     pub use crate::sources::mcp_probe::session::{McpList, McpListResult, McpSession};
+    pub use crate::sources::openapi::request::{InvalidArgument, operation_request};
     pub use crate::stray_records::{StrayRecords, is_unanswered_guess};
 }

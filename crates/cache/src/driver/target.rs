@@ -138,6 +138,7 @@ impl<'a> LockedTarget<'a> {
             Effect::Emit { skill, change } => {
                 shared.events.skill_changed(&config.view, &skill, change)
             }
+            Effect::EmitToolChanges(changes) => shared.events.tools_changed(&config.view, *changes),
             Effect::CountChecks(count) => shared.counters.checks.add_many(count),
             Effect::Wait { id, until, for_capacity } => {
                 driver.callers.send(id, Message::Wait { until, for_capacity });

@@ -23,6 +23,9 @@ const READ_STORE_AFTER: Duration = Duration::from_secs(5 * 60);
 const STORE_READ_OUTDATED_AFTER: Duration = Duration::from_secs(10 * 60);
 const RETRY_STORE_AFTER: Duration = Duration::from_secs(2);
 const MAX_AGENTS: usize = 100_000;
+const MAX_TOOL_BYTES: usize = 512 << 20;
+/// What the index holds for a capability that has only a name.
+const BYTES_PER_CAPABILITY: usize = 256;
 /// With more changes waiting than this, they are dropped and everything is read again.
 const MAX_CHANGES: usize = 4 * MAX_AGENTS;
 
@@ -150,11 +153,19 @@ struct State {
     /// When `stored` was read, and the count of purges before that.
     stored_as_of: Option<(Timestamp, u64)>,
 
-    /// For each target that the index has agents of: how many, and when the first ages out.
-    listed: HashMap<Digest, (usize, Timestamp)>,
+    /// For each target that the index has agents of.
+    listed: HashMap<Digest, Listed>,
     expiries: BTreeSet<(Timestamp, Digest)>,
     agent_count: usize,
+    tool_bytes: usize,
     is_truncated: bool,
+}
+
+struct Listed {
+    agents: usize,
+    tool_bytes: usize,
+    /// When the first of its agents ages out.
+    expiry: Timestamp,
 }
 
 impl KnownAgents {
@@ -239,8 +250,10 @@ impl KnownAgents {
         let mut agents = in_memory.agents;
         agents.extend(only_stored);
         agents.extend(stored.of_other_views.get(&target).into_iter().flatten().cloned());
+        agents.retain(|known| now < known.usable_until);
+        share_tools(&mut agents);
         let mut ids = HashSet::new();
-        agents.retain(|known| now < known.usable_until && ids.insert(known.agent.id));
+        agents.retain(|known| ids.insert(known.agent.id));
 
         self.0.lock().record_listing(target, &mut agents);
         agents.into_iter().map(|known| (known.target, known.agent)).collect()
@@ -249,11 +262,31 @@ impl KnownAgents {
     fn problem(&self) -> Option<Problem> {
         let state = self.0.lock();
         if state.stored.problem.is_none() && state.is_truncated {
-            let message =
-                format!("only {MAX_AGENTS} of the agents that are known here are searched");
+            let message = format!(
+                "of the agents that are known here, only {MAX_AGENTS}, or {} MiB of their tools, are searched",
+                MAX_TOOL_BYTES >> 20
+            );
             return Some(Problem::new(ProblemKind::TooLarge, message));
         }
         state.stored.problem.clone()
+    }
+}
+
+/// A skill's agent has no tools. It takes those of its namesake in an answer, which is the same agent.
+fn share_tools(agents: &mut [KnownAgent]) {
+    let identity = |agent: &Agent| {
+        (
+            agent.name.clone(),
+            agent.protocol.clone(),
+            agent.endpoints.first().map(|it| it.url.clone()),
+        )
+    };
+    let with_tools = agents.iter().map(|known| &known.agent).filter(|it| !it.tools.is_empty());
+    let tools: HashMap<_, _> = with_tools.map(|it| (identity(it), it.tools.clone())).collect();
+    for KnownAgent { agent, .. } in agents.iter_mut().filter(|it| it.agent.tools.is_empty()) {
+        if let Some(tools) = tools.get(&identity(agent)) {
+            Arc::make_mut(agent).tools = tools.clone();
+        }
     }
 }
 
@@ -277,16 +310,27 @@ impl State {
 
     /// Cuts `agents` short if there is no room for them all.
     fn record_listing(&mut self, target: Digest, agents: &mut Vec<KnownAgent>) {
-        if let Some((count, expiry)) = self.listed.remove(&target) {
-            self.agent_count -= count;
-            self.expiries.remove(&(expiry, target));
+        if let Some(former) = self.listed.remove(&target) {
+            self.agent_count -= former.agents;
+            self.tool_bytes -= former.tool_bytes;
+            self.expiries.remove(&(former.expiry, target));
         }
-        let room = MAX_AGENTS - self.agent_count;
+        let mut room = MAX_AGENTS - self.agent_count;
+        let mut tool_bytes = 0;
+        for (position, KnownAgent { agent, .. }) in agents.iter().enumerate().take(room) {
+            let bytes = agent.tools.bytes() + agent.capabilities.len() * BYTES_PER_CAPABILITY;
+            if self.tool_bytes + tool_bytes + bytes > MAX_TOOL_BYTES {
+                room = position;
+                break;
+            }
+            tool_bytes += bytes;
+        }
         self.is_truncated |= agents.len() > room;
         agents.truncate(room);
         if let Some(expiry) = agents.iter().map(|known| known.usable_until).min() {
             self.agent_count += agents.len();
-            self.listed.insert(target, (agents.len(), expiry));
+            self.tool_bytes += tool_bytes;
+            self.listed.insert(target, Listed { agents: agents.len(), tool_bytes, expiry });
             self.expiries.insert((expiry, target));
         }
     }

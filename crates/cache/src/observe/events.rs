@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::task::{Context, Poll, ready};
 
 use agent_locus_core::store::StoreError;
-use agent_locus_core::{Agent, Endpoint, Outcome, Query, without_secrets};
+use agent_locus_core::{Agent, Endpoint, Outcome, Query, Target, Tool, without_secrets};
 use futures_util::{FutureExt as _, Stream, StreamExt};
 use serde::{Serialize, Serializer};
 use serde_json::json;
@@ -15,7 +15,7 @@ use tokio_stream::wrappers::BroadcastStream;
 use tokio_stream::wrappers::errors::BroadcastStreamRecvError;
 
 use crate::View;
-use crate::state::SkillRecord;
+use crate::state::{SkillRecord, ToolChanges};
 
 const BUFFERED: usize = 1024;
 
@@ -34,6 +34,20 @@ pub enum Event {
         agent: Arc<Agent>,
         /// What happened.
         change: Change,
+    },
+    /// A publisher has changed the description, examples, schema or annotations of a tool that was known.
+    #[non_exhaustive]
+    ToolChanged {
+        /// The tenant. The default tenant's name is empty.
+        scope: SmolStr,
+        /// Where its agent was found.
+        target: Target,
+        /// Its agent after the change.
+        agent: Arc<Agent>,
+        /// The tool as it was.
+        before: Arc<Tool>,
+        /// The tool as it is.
+        after: Arc<Tool>,
     },
     /// The store failed. Discovery goes on from memory and the network.
     StoreTrouble(StoreError),
@@ -77,6 +91,14 @@ impl Serialize for Event {
                 }
                 event
             }
+            Self::ToolChanged { scope, target, agent, before, after } => json!({
+                "event": "tool-changed",
+                "scope": scope,
+                "target": target.to_string(),
+                "agent": { "id": agent.id, "name": agent.name },
+                "tool": after.name,
+                "changed": before.differences(after),
+            }),
             Self::StoreTrouble(error) => {
                 json!({ "event": "store-trouble", "message": error.to_string() })
             }
@@ -156,7 +178,9 @@ impl Events {
 
     fn is_wanted(&self, event: &Event) -> bool {
         match (event, &self.scope) {
-            (Event::Skill { scope, .. }, Some(wanted)) => scope == wanted,
+            (Event::Skill { scope, .. } | Event::ToolChanged { scope, .. }, Some(wanted)) => {
+                scope == wanted
+            }
             _ => true,
         }
     }
@@ -209,6 +233,22 @@ impl EventSender {
                 query: query.clone(),
                 agent: Arc::new(agent.unpack()),
                 change,
+            }));
+        }
+    }
+
+    pub(crate) fn tools_changed(&self, view: &View, changes: ToolChanges) {
+        const NAMES_LOGGED: usize = 8;
+        let ToolChanges { target, agent, tools } = changes;
+        let names: Vec<_> = tools.iter().take(NAMES_LOGGED).map(|(_, it)| &it.name).collect();
+        tracing::warn!(%target, agent = ?agent.name, ?names, "an agent has changed {} of its tools", tools.len());
+        for (before, after) in tools {
+            _ = self.0.send(Box::new(Event::ToolChanged {
+                scope: view.scope.clone(),
+                target: target.clone(),
+                agent: Arc::clone(&agent),
+                before,
+                after,
             }));
         }
     }

@@ -195,6 +195,7 @@ impl Process {
                 }
             }
             Effect::Invalidate => self.queue.invalidate(self.config.view.region(target)),
+            Effect::EmitToolChanges(_) => {}
             Effect::Emit { skill, change } => {
                 let published =
                     self.index.get(skill.query.key()).map(|(it, _)| &it.skill.record.agent);

@@ -8,7 +8,7 @@ use smol_str::SmolStr;
 
 use super::{
     AnswerKey, CachedAnswer, Findings, Health, LiveSkill, Load, RequestId, Sequence, Serial,
-    SkillRecord, StoredSkill,
+    SkillRecord, StoredSkill, ToolChanges,
 };
 use crate::{Change, Tier};
 
@@ -56,6 +56,7 @@ pub(crate) enum Effect {
         skill: Arc<SkillRecord>,
         change: Change,
     },
+    EmitToolChanges(Box<ToolChanges>),
     /// Count this many scheduled checks.
     CountChecks(usize),
     /// Send [`Tick`](super::Input::Tick) at `until`, or with `for_capacity` as soon as a walk may start.

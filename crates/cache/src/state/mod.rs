@@ -18,6 +18,7 @@ mod request;
 pub(crate) mod select;
 pub(crate) mod skill;
 mod target;
+mod tool_change;
 mod transition;
 mod walk;
 
@@ -36,4 +37,5 @@ pub(crate) use report::{CallAttempt, CallReport};
 pub(crate) use select::Findings;
 pub(crate) use skill::{LiveSkill, SkillRecord, SkillState, StoredSkill};
 pub(crate) use target::TargetState;
+pub(crate) use tool_change::ToolChanges;
 pub(crate) use walk::WALK_GRACE;

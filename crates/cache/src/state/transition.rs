@@ -12,7 +12,7 @@ use super::select::is_blocked_by;
 use super::skill::{Followed, SkillSet};
 use super::{
     AnswerKey, CachedAnswer, Context, Effect, FreshnessRequirement, Health, LiveSkill, Load, Offer,
-    Sequence, SkillRecord, SkillState, StoredSkill, TargetAnswers, ViewConfig, Write,
+    Sequence, SkillRecord, SkillState, StoredSkill, TargetAnswers, ToolChanges, ViewConfig, Write,
 };
 use crate::Change;
 
@@ -132,9 +132,14 @@ impl<'a> Transition<'a> {
         let earlier = self.answers.get(key);
         let is_renewal =
             earlier.is_some_and(|it| answer.only_renews(it, changed, limits, self.now));
+        let tool_changes =
+            earlier.filter(|_| !is_renewal).map(|it| ToolChanges::between(it, answer, changed));
         self.cache(key, Arc::clone(answer));
         if !is_renewal {
             self.push(Effect::Reindex);
+        }
+        for changes in tool_changes.into_iter().flatten() {
+            self.push(Effect::EmitToolChanges(changes.into()));
         }
         for skill in self.skills_on(key, changed) {
             self.follow(&skill, answer, skill.state);

@@ -4,7 +4,9 @@ use std::collections::HashSet;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use agent_locus_core::{Answer, Hint, Listing, Query, QueryExt as _, Request, Target, Timestamp};
+use agent_locus_core::{
+    Answer, Hint, Listing, Query, QueryExt as _, Request, StoredCopyLimits, Target, Timestamp,
+};
 use smol_str::SmolStr;
 
 use super::answers::{Arrival, Attempt};
@@ -12,7 +14,7 @@ use super::in_flight::Operation;
 use super::transition::Transition;
 use super::{
     AnswerKey, CachedAnswer, Effect, FreshnessRequirement, Load, Lookup, Sequence, Serial,
-    TargetAnswers, VerificationLevel, Write,
+    TargetAnswers, ToolChanges, VerificationLevel, Write,
 };
 
 /// How long past its budget a source has to hand over what it has.
@@ -51,6 +53,14 @@ impl Walk {
         request.forced = required.is_forced();
         request.rechecks_not_found = known.has_recent_not_found(tr.now);
         request.wants_dnssec = key.verification == VerificationLevel::Dnssec;
+
+        let max_age = required.max_age.unwrap_or(Duration::MAX);
+        let is_first = known.target.is_none() && !request.forced;
+        request.stored_copy = StoredCopyLimits {
+            unasked: if is_first { max_age } else { Duration::ZERO },
+            if_error: config.policy.stale_if_error.min(max_age),
+            keep_for: config.policy.stale_limits().retention(),
+        };
 
         // A small answer has one lease, for which walks for different names would queue.
         let has_sibling = || tr.in_flight.walks().any(|walk| walk.key == key);
@@ -133,11 +143,23 @@ impl Walk {
         let arrival = Arrival { attempt: self.attempt, now: tr.now, jitter, stale_limits };
 
         let before = tr.answer(self.key);
+        let mut earlier_tools = Vec::new();
+        for item in answer.items.iter().filter(|item| !item.earlier_tools.is_empty()) {
+            if before.items.get(&item.key).is_none_or(|known| known.agents().is_empty()) {
+                earlier_tools.push((item.key.clone(), item.earlier_tools.clone()));
+            }
+        }
         let mut after = CachedAnswer::clone(&before);
         after.target = Some(self.target.clone());
         after.update(answer, self.items.as_deref(), &skill_items, &arrival);
         let after = Arc::new(after);
         tr.set_answer(self.key, &after, changed);
+        for (key, earlier) in earlier_tools {
+            let agent = after.items.get(&key).and_then(|item| item.agents().first());
+            if let Some(changes) = agent.and_then(|it| ToolChanges::of(&after, it, &earlier)) {
+                tr.push(Effect::EmitToolChanges(changes.into()));
+            }
+        }
 
         // An item that is new here may have a record of its own, which says something else.
         let may_revise_unread = self.is_for_listing()

@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use std::sync::Arc;
 
 use agent_locus_core::store::{Key, Kind};
-use agent_locus_core::{Digest, Document, QueryExt as _, Timestamp};
+use agent_locus_core::{Digest, Document, QueryExt as _, Timestamp, Tools};
 use bytes::Bytes;
 use serde::{Deserialize, Serialize};
 
@@ -172,12 +172,15 @@ impl SerdeRecord for StoredSkill {
     }
 }
 
-/// Many agents can share one document, so bodies are written once, beside the answer.
+/// Many agents can share one document, so bodies and tools are written once, beside the answer.
 #[derive(Serialize, Deserialize)]
 struct AnswerRecord {
     #[serde(rename = "entry")]
     answer: CachedAnswer,
     bodies: Vec<(Bytes, Bytes)>,
+    /// Each list, with the positions in the answer of the agents that have it.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    tools: Vec<(Tools, Vec<usize>)>,
 }
 
 impl Record for CachedAnswer {
@@ -196,13 +199,28 @@ impl Record for CachedAnswer {
             bodies.extend(document.body.clone().map(|body| (key, body)));
             bodies.extend(document.routes.clone().map(|routes| (routes_key(document), routes)));
         }
-        encode(&AnswerRecord { answer, bodies: bodies.into_iter().collect() })
+        let mut tools = HashMap::new();
+        for (position, agent) in answer.items.iter().flat_map(CachedItem::agents).enumerate() {
+            if !agent.tools.is_empty() {
+                let list = tools.entry(agent.tools.digest());
+                list.or_insert_with(|| (agent.tools.clone(), Vec::new())).1.push(position);
+            }
+        }
+        let bodies = bodies.into_iter().collect();
+        encode(&AnswerRecord { answer, bodies, tools: tools.into_values().collect() })
     }
 
     fn from_bytes(bytes: &[u8]) -> Result<Self, RecordError> {
-        let AnswerRecord { mut answer, bodies } = decode(bytes)?;
+        let AnswerRecord { mut answer, bodies, tools } = decode(bytes)?;
         let bodies: HashMap<Bytes, Bytes> = bodies.into_iter().collect();
+        let mut tools_at = HashMap::new();
+        for (list, positions) in tools {
+            tools_at.extend(positions.into_iter().map(|position| (position, list.clone())));
+        }
+        let mut position = 0;
         answer.retain_agents(|agent, _| {
+            agent.tools = tools_at.remove(&position).unwrap_or_default();
+            position += 1;
             if let Some(document) = &mut agent.document {
                 document.body = bodies.get(&document.sha256[..]).cloned();
                 document.routes = bodies.get(&routes_key(document)).cloned();

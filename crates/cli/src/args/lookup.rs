@@ -28,6 +28,9 @@ pub(crate) struct Search {
     /// What the agent should do, in words
     #[arg(value_name = "TEXT", conflicts_with = "text")]
     words: Vec<String>,
+    /// Give tools, skills and operations in place of agents, to run with `locus call`
+    #[arg(long)]
+    pub(crate) tools: bool,
     /// Show at most this many
     #[arg(long, value_name = "COUNT", default_value_t = 20)]
     pub(crate) limit: usize,
@@ -54,9 +57,10 @@ impl Search {
     pub(crate) fn query(&self) -> Result<Query> {
         let params = &self.request.params;
         ensure!(
-            params.also.is_empty() && !params.probe && !params.or_anywhere,
-            "--also, --probe and --or-anywhere need a target, and a search has none"
+            params.also.is_empty() && !params.or_anywhere,
+            "--also and --or-anywhere need a target, and a search has none"
         );
+        ensure!(self.tools || !params.probe, "--probe needs a target, or --tools");
         let query = params.apply(Query::anywhere());
         Ok(if self.words.is_empty() { query } else { query.text(&self.words.join(" ")) })
     }
@@ -70,5 +74,10 @@ impl Request {
 
 /// Leaves out of the help of `search` the flags that it refuses.
 pub(super) fn hide_target_only(arg: Arg) -> Arg {
-    if QueryParams::TARGET_ONLY.contains(&arg.get_id().as_str()) { arg.hide(true) } else { arg }
+    match arg.get_id().as_str() {
+        "probe" => arg
+            .help("With --tools, first ask the best MCP servers whose tools are unknown for them"),
+        name if QueryParams::TARGET_ONLY.contains(&name) => arg.hide(true),
+        _ => arg,
+    }
 }

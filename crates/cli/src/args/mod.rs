@@ -1,5 +1,6 @@
 //! The arguments, and the help that describes them.
 
+mod call;
 mod dcv;
 mod install;
 mod lookup;
@@ -10,6 +11,7 @@ use std::path::PathBuf;
 
 use agent_locus::Outcome;
 use agent_locus_core::QueryParams;
+pub(crate) use call::Call;
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use clap::{Args, CommandFactory, FromArgMatches, Parser, Subcommand, ValueEnum};
 pub(crate) use dcv::Dcv;
@@ -27,6 +29,8 @@ Examples:
   locus resolve example.com --capability draft  The best match, remembered
   locus skills show example.com                 Why that endpoint
   locus search convert invoices                 Who can do that
+  locus search --tools invoice to pdf           Which tool does that
+  locus call example.com draft '{\"to\": \"Jo\"}'   Run one tool
   locus check example.com                       What is wrong with what you publish
 
 Exit codes:
@@ -75,12 +79,24 @@ pub(crate) enum Command {
   locus resolve example.com --name billing --json | jq -r .endpoint.url
   locus resolve --capability invoice --registry ard=https://registry.example.com")]
     Resolve(Lookup),
-    /// Rank the agents in the registries that you name, and those that are known here
+    /// Rank the agents or tools in the registries that you name, and those that are known here
     #[command(after_help = "Examples:
   locus search who can convert invoices --registry ard=https://registry.example.com
+  locus search --tools convert an invoice to pdf --config mcp.json --semantic
   locus search --capability invoice --transport mcp --registry list=approved.csv")]
     #[command(mut_args = lookup::hide_target_only)]
     Search(Search),
+    /// Call an MCP tool, an A2A skill or an OpenAPI operation, and print its result
+    #[command(after_help = r#"Examples:
+  locus call example.com draft '{"topic": "rain"}'
+  locus call example.com,name=billing convert '{"message": "Convert invoice 42"}'
+  locus call https://api.example.com/openapi.json getPet - < arguments.json
+
+Exit codes:
+  0  The tool gave a result
+  1  The tool reported an error, or there is definitely no such agent or tool
+  2  Bad usage or arguments, or the call failed"#)]
+    Call(Call),
     /// For publishers: ask every source, uncached, and exit with 1 on any fault or disagreement
     #[command(after_help = "Example:\n  locus check example.com")]
     Check {

@@ -1,5 +1,6 @@
 //! A module for each command.
 
+mod call;
 mod check;
 mod completions;
 mod dcv;
@@ -34,6 +35,7 @@ pub(crate) fn run(Cli { command, json, setup }: Cli) -> Result<Status> {
         Command::Discover(args) => lookup::run(Verb::Discover, &args, &setup, format),
         Command::Resolve(args) => lookup::run(Verb::Resolve, &args, &setup, format),
         Command::Search(args) => search::run(&args, &setup, format),
+        Command::Call(args) => call::run(&args, &setup, format),
         Command::Check { target } => check::run(&target, &setup, format),
         Command::Report { endpoint, outcome } => on_store(&setup, async |locus| {
             require_store(locus)?;

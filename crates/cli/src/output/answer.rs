@@ -1,12 +1,13 @@
 //! What a command has to say about one target.
 
+use std::collections::HashSet;
 use std::fmt::Display;
 use std::io;
 use std::sync::Arc;
 use std::time::Duration;
 
 use agent_locus::{
-    Agent, Checkup, Discovery, Error, Hits, Inspection, Problem, ProblemKind, Skill,
+    Agent, Checkup, Discovery, Error, Hits, Inspection, Problem, ProblemKind, Skill, ToolHits,
 };
 use agent_locus_core::json::Timed;
 use serde::Serialize;
@@ -29,6 +30,7 @@ pub(crate) enum Found {
     Discovery(Discovery),
     Skill(Skill),
     Hits(Hits),
+    Tools(ToolHits),
     Checkup(Checkup),
     Inspection {
         #[serde(rename = "target")]
@@ -66,6 +68,12 @@ impl Found {
         }
     }
 
+    pub(crate) fn no_tools(inconclusive: Discovery) -> Self {
+        let mut found = ToolHits::default();
+        found.problems = inconclusive.problems;
+        Self::Tools(found)
+    }
+
     pub(super) fn agents(&self) -> Vec<&Agent> {
         match self {
             Self::Discovery(Discovery { agents, .. }) | Self::Checkup(Checkup { agents, .. }) => {
@@ -73,6 +81,11 @@ impl Found {
             }
             Self::Skill(skill) => vec![skill.agent()],
             Self::Hits(found) => found.hits.iter().map(|hit| hit.agent.as_ref()).collect(),
+            Self::Tools(found) => {
+                let mut seen = HashSet::new();
+                let agents = found.tools.iter().map(|hit| hit.agent.as_ref());
+                agents.filter(|agent| seen.insert(agent.id)).collect()
+            }
             Self::Inspection { inspection, .. } => inspection.agents.iter().collect(),
             Self::Rejected(..) => Vec::new(),
         }
@@ -110,6 +123,7 @@ impl Answer {
             Found::Discovery(found) => (!found.agents.is_empty(), found.conclusive),
             Found::Skill(_) => return Status::Success,
             Found::Hits(found) => (!found.hits.is_empty(), found.conclusive),
+            Found::Tools(found) => (!found.tools.is_empty(), found.conclusive),
             Found::Checkup(checkup) => return Status::matched(checkup.is_clean()),
             // A catalog of links is a valid file, although its agents are in other files.
             Found::Inspection { inspection: found, .. } => {

@@ -18,6 +18,8 @@ const STORE_TROUBLE: &str = "agent_locus::store_trouble";
 const HOMOGRAPH: &str = "agent_locus::homograph";
 /// A server says when it has reloaded.
 const RELOADS: &str = "agent_locus_serve::config";
+/// Of the model's download, and of embedding many tools.
+const PROGRESS: &str = "agent_locus::progress";
 
 #[derive(Clone, Copy)]
 pub(crate) enum Detail {
@@ -34,6 +36,7 @@ pub(crate) fn start(detail: Detail) {
             .with_targets(OUR_CRATES.map(|name| (name, level)))
             .with_target(HOMOGRAPH, LevelFilter::OFF)
             .with_target(RELOADS, Level::INFO)
+            .with_target(PROGRESS, Level::INFO)
     };
     let shown = match detail {
         Detail::WarningsExceptStore => {

@@ -7,6 +7,7 @@ mod prose;
 pub(crate) mod skill;
 mod table;
 pub(crate) mod terminal;
+pub(crate) mod tools;
 pub(crate) mod words;
 
 use std::io;

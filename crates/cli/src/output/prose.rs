@@ -8,7 +8,7 @@ use std::time::Duration;
 use agent_locus::hint::Echo;
 use agent_locus::{
     Agent, Allowance, Checkup, Discovery, Hit, Hits, Inspection, Problem, ProblemKind, Skill,
-    Standing, Target, Tier, printable,
+    Standing, Target, Tier, ToolHits, printable,
 };
 
 use super::answer::{Answer, Found, Raw, RawDocument};
@@ -31,6 +31,7 @@ pub(super) fn print(answer: &Answer) -> io::Result<()> {
         Found::Discovery(found) => discovery_page(found, answer.elapsed),
         Found::Skill(skill) => skill_page(skill, answer.elapsed),
         Found::Hits(found) => search_page(found, answer.elapsed),
+        Found::Tools(found) => tools_page(found, answer.elapsed),
         Found::Checkup(checkup) => checkup_page(checkup, answer.elapsed),
         Found::Inspection { file, inspection } => inspection_page(file, inspection),
         Found::Rejected(_, problem) => {
@@ -84,7 +85,7 @@ fn discovery_page(found: &Discovery, elapsed: Duration) -> Page {
                 .fact("hint", format!("this is remembered from {age} ago; --max-age 0 asks again"));
         }
     }
-    let verdict = match_count(found.agents.len(), found.conclusive);
+    let verdict = match_count(found.agents.len(), "agent", found.conclusive);
     let freshness = freshness(found.tier, found.stale, found.age, elapsed);
     Page {
         headline: format!("{} {freshness}", headline(&found.target, &verdict)),
@@ -115,12 +116,31 @@ fn search_page(found: &Hits, elapsed: Duration) -> Page {
     if found.hits.is_empty() {
         remarks.fact("hint", "only what is known here and each --registry KIND=URL are searched");
     }
-    let verdict = match_count(found.hits.len(), found.conclusive);
+    let verdict = match_count(found.hits.len(), "agent", found.conclusive);
     let tier = if found.waited { Tier::Cold } else { Tier::Warm };
     let freshness = freshness(tier, found.stale, found.age, elapsed);
     Page {
         headline: format!("{} {freshness}", headline(Target::Anywhere, &verdict)),
         agents: hit_table(&found.hits),
+        problems: found.problems.clone(),
+        remarks,
+    }
+}
+
+fn tools_page(found: &ToolHits, elapsed: Duration) -> Page {
+    let mut remarks = Table::default();
+    match found.tools.first() {
+        Some(best) => remarks.fact("best", &best.reason),
+        None => remarks.fact(
+            "hint",
+            "only known tools are searched: name a --config or a --registry, or run `locus discover DOMAIN --probe`",
+        ),
+    }
+    let verdict = match_count(found.tools.len(), "tool", found.conclusive);
+    let freshness = freshness(Tier::Warm, found.stale, found.age, elapsed);
+    Page {
+        headline: format!("{} {freshness}", headline(Target::Anywhere, &verdict)),
+        agents: super::tools::table(&found.tools),
         problems: found.problems.clone(),
         remarks,
     }
@@ -165,11 +185,11 @@ fn headline(target: impl Display, verdict: &str) -> String {
     format!("{}: {verdict}", paint(BOLD, target))
 }
 
-fn match_count(count: usize, is_conclusive: bool) -> String {
+fn match_count(count: usize, noun: &str, is_conclusive: bool) -> String {
     match count {
-        0 if is_conclusive => paint(DOUBTFUL, "no matching agent"),
-        0 => paint(DOUBTFUL, "could not tell whether there is a matching agent"),
-        _ => paint(GOOD, words::count(count, "agent")),
+        0 if is_conclusive => paint(DOUBTFUL, format!("no matching {noun}")),
+        0 => paint(DOUBTFUL, format!("could not tell whether there is a matching {noun}")),
+        _ => paint(GOOD, words::count(count, noun)),
     }
 }
 

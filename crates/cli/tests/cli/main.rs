@@ -22,9 +22,11 @@ mod proxy;
 mod query_params;
 mod resolve;
 mod search;
+mod semantic;
 #[cfg(unix)]
 mod serve_access;
 mod setup;
 mod skills;
 mod store;
+mod tools;
 mod world;

@@ -34,14 +34,15 @@ async fn a_token_that_is_refused_does_not_replace_what_was_known() {
 }
 
 #[tokio::test]
-async fn a_private_scope_keeps_a_server_from_the_store_only_if_a_credential_was_sent() {
+async fn a_private_scope_keeps_a_servers_tools_to_the_credential_that_was_sent() {
     let world = world_with(server().private()).await;
     let credential = format!("prefix = \"{URL}\"\nbearer = \"token\"\nstore = true");
     world.write("locus.toml", format!("[[credentials]]\n{credential}"));
     world.run(&format!("resolve {URL} --config locus.toml")).await.exits(0);
-    assert!(!world.run("skills list").await.stdout.contains("notes.test"));
-    world.run(&format!("resolve {URL}")).await.exits(0);
-    world.run("skills list").await.prints("notes.test");
+    world.run("search --tools read --config locus.toml").await.prints("notes.test");
+    world.run("search --tools read").await.exits(1);
+    world.write("locus.toml", format!("[[credentials]]\n{}", credential.replace("token", "other")));
+    world.run("search --tools read --config locus.toml").await.exits(1);
 }
 
 #[tokio::test]

@@ -83,12 +83,14 @@ async fn the_command_has_them_all() {
         let flag = format!("--{}", name.replace('_', "-"));
         assert!(resolve.contains(&flag), "resolve lacks {flag}");
         assert!(COMMAND_MANUAL.contains(&format!("`{flag}")), "the manual lacks {flag}");
-        let needs_target = QueryParams::TARGET_ONLY.contains(&name.as_str());
+        // A search for tools takes it too.
+        let needs_target = QueryParams::TARGET_ONLY.contains(&name.as_str()) && name != "probe";
         assert_eq!(search.contains(&flag), !needs_target, "{flag} in search");
         if needs_target {
             world.run(&format!("search {flag} sitemap")).await.exits(2).remarks(&flag);
         }
     }
+    world.run("search --probe sitemap").await.exits(2).remarks("--tools");
 }
 
 #[test]

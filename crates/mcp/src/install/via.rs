@@ -207,7 +207,8 @@ struct Trial {
 
 impl Trial {
     async fn of(locus: &Locus, route: &Route, skill: &Skill) -> Self {
-        let connecting = mcp::connect_routed(locus, locus.router(), route, HANDSHAKE_TIME);
+        let router = locus.router();
+        let connecting = mcp::connect_routed(&router, route, HANDSHAKE_TIME);
         let (is_streamable, needs_login) = match timeout(HANDSHAKE_TIME, connecting).await {
             Ok(Ok(session)) => {
                 _ = timeout(HANDSHAKE_TIME, session.close()).await;

@@ -1,36 +1,29 @@
 //! Calls to other MCP servers: approved, bounded in time and number, and made in sessions that are kept.
 
-mod error;
 mod listings;
 mod reports;
-mod sessions;
 
 use std::sync::Arc;
 use std::time::Duration;
 
-use agent_locus::mcp::{self, McpSession};
-use agent_locus::router::{Route, Router};
-use agent_locus::{Agent, Locus, Outcome, Query};
-use futures_util::future::{join, join_all};
+use agent_locus::mcp::{self, Destination, McpClient, McpSession};
+pub(crate) use agent_locus::mcp::{CallError, Handshake};
+use agent_locus::router::Router;
+use agent_locus::{Agent, Locus, Outcome, Query, ToolRef, ToolResult};
+use futures_util::future::join;
 use rmcp::ServiceError;
-use tokio::sync::Semaphore;
+use serde_json::Value;
+use tokio::sync::{Semaphore, SemaphorePermit};
 use tokio::time::timeout;
 use url::Url;
 
-pub(crate) use self::error::CallError;
-use self::error::{Failed, is_usable_after};
 use self::listings::Listings;
 use self::reports::Reports;
-use self::sessions::Sessions;
 use crate::Error;
 use crate::route::mcp_route;
 
 const MAX_AT_ONCE: usize = 256;
-/// Long enough for a server to restart, or for a move to be found. A model can do better than wait longer.
-const CONNECT_TIME: Duration = Duration::from_secs(4);
-const HANDSHAKE_TIME: Duration = Duration::from_secs(15);
 const CALL_TIME: Duration = Duration::from_secs(120);
-const CLOSE_TIME: Duration = Duration::from_secs(2);
 
 /// A server, as a model names it.
 #[derive(Clone, Copy)]
@@ -39,40 +32,11 @@ pub(crate) enum ServerName<'a> {
     Url(&'a str),
 }
 
-/// Which session a request is made in.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Handshake {
-    /// The one that is kept, if there is one.
-    Reused,
-    /// A new one, for what the server now says of itself. One that is kept stays, and is used
-    /// instead if it has state, on which the server's lists may depend.
-    Fresh,
-}
-
-/// Where a session leads.
-#[derive(Clone)]
-enum Destination {
-    /// To an agent, through the router, which fails over and reports each outcome.
-    Route(Arc<Route>),
-    /// To one address.
-    Url(Url),
-}
-
-impl Destination {
-    fn key(&self) -> String {
-        match self {
-            Self::Route(route) => route.to_string(),
-            Self::Url(url) => url.to_string(),
-        }
-    }
-}
-
 pub(crate) struct Remotes {
     locus: Locus,
     router: Router,
     room: Semaphore,
     listings: Listings,
-    sessions: Sessions<McpSession>,
     reports: Reports,
 }
 
@@ -84,7 +48,6 @@ impl Remotes {
             router,
             room: Semaphore::new(MAX_AT_ONCE),
             listings: Listings::default(),
-            sessions: Sessions::new(),
         }
     }
 
@@ -110,10 +73,7 @@ impl Remotes {
         request: impl Fn(Arc<McpSession>) -> F,
         judge: impl Fn(&T) -> Outcome,
     ) -> Result<T, CallError> {
-        // Waiting for room would let slow servers hold up calls to others.
-        let _place = self.room.try_acquire().map_err(|_| {
-            CallError::NotSent(format!("{MAX_AT_ONCE} remote calls are in flight; try again later"))
-        })?;
+        let _place = self.take_place().map_err(|it| CallError::NotSent(it.to_string()))?;
         let destinations = self.destinations(server).await;
         let (first, fallback) = destinations.map_err(|it| CallError::NotSent(it.to_string()))?;
 
@@ -125,10 +85,27 @@ impl Remotes {
         }
     }
 
+    /// Calls a tool of any protocol.
+    pub(crate) async fn call_tool(
+        &self,
+        tool: ToolRef,
+        arguments: Value,
+    ) -> Result<ToolResult, Error> {
+        let _place = self.take_place()?;
+        mcp::call_through(&self.router, tool, arguments, CALL_TIME).await.map_err(Error::new)
+    }
+
+    /// Waiting for room would let slow servers hold up calls to others.
+    fn take_place(&self) -> Result<SemaphorePermit<'_>, Error> {
+        let full = |_| {
+            Error::new(format_args!("{MAX_AT_ONCE} remote calls are in flight; try again later"))
+        };
+        self.room.try_acquire().map_err(full)
+    }
+
     /// Closes the sessions that no call is using, and reports the outcomes that are waiting.
     pub(crate) async fn close(&self) {
-        let closing = join_all(self.sessions.take_unused().into_iter().map(McpSession::close));
-        _ = join(timeout(CLOSE_TIME, closing), self.reports.finish()).await;
+        join(McpClient(&self.router).close(), self.reports.finish()).await;
     }
 
     /// Where to call `server`, and where else if the call cannot be sent there.
@@ -143,9 +120,9 @@ impl Remotes {
             }
         };
         let route = self.listings.route(&url).filter(|_| !self.has_configured_origin(&url));
-        // The server may keep state in a session that was opened before the URL was listed.
-        let has_session = self.sessions.get(url.as_str()).is_some();
         let direct = Destination::Url(url);
+        // The server may keep state in a session that was opened before the URL was listed.
+        let has_session = McpClient(&self.router).has_session(&direct);
         Ok(match route.map(Destination::Route) {
             Some(routed) if !has_session => (routed, Some(direct)),
             routed => (direct, routed),
@@ -166,7 +143,7 @@ impl Remotes {
         judge: &impl Fn(&T) -> Outcome,
     ) -> Result<T, CallError> {
         // A tool may take as long as it likes, so running out of our own time is not reported.
-        let calling = self.in_session(destination, handshake, request);
+        let calling = McpClient(&self.router).request(destination, handshake, request);
         let Ok(result) = timeout(CALL_TIME, calling).await else {
             return Err(CallError::MaybeSent(format!("no reply in {} s", CALL_TIME.as_secs())));
         };
@@ -175,68 +152,6 @@ impl Remotes {
         }
         result.map_err(|failed| failed.error)
     }
-
-    async fn in_session<T, F: Future<Output = Result<T, ServiceError>>>(
-        &self,
-        destination: &Destination,
-        handshake: Handshake,
-        request: &impl Fn(Arc<McpSession>) -> F,
-    ) -> Result<T, Failed> {
-        let key = destination.key();
-        let opening = || open(self.locus.clone(), self.router.clone(), destination.clone());
-        if let Some(kept) = self.sessions.get(&key) {
-            if handshake == Handshake::Fresh && !kept.has_state() {
-                return Ok(request(opening().await?.into()).await?);
-            }
-            if kept.server().is_transport_closed() {
-                self.sessions.remove(&key, &kept);
-            } else {
-                match self.make(request, &key, &kept).await {
-                    Err(error) if kept.is_obsolete(&error) => self.sessions.remove(&key, &kept),
-                    result => return result.map_err(Failed::from),
-                }
-            }
-        }
-        let session = self.sessions.get_or_open(&key, opening()).await?;
-        Ok(self.make(request, &key, &session).await?)
-    }
-
-    /// After a failure that casts doubt on the session, the next call's handshake finds out what is there.
-    async fn make<T, F: Future<Output = Result<T, ServiceError>>>(
-        &self,
-        request: &impl Fn(Arc<McpSession>) -> F,
-        key: &str,
-        session: &Arc<McpSession>,
-    ) -> Result<T, ServiceError> {
-        let error = match request(Arc::clone(session)).await {
-            Ok(reply) => return Ok(reply),
-            Err(error) => error,
-        };
-        if !is_usable_after(session, &error).await {
-            self.sessions.remove(key, session);
-        }
-        Err(error)
-    }
-}
-
-async fn open(
-    locus: Locus,
-    router: Router,
-    destination: Destination,
-) -> Result<McpSession, Failed> {
-    let connecting = async {
-        match &destination {
-            Destination::Route(route) => {
-                mcp::connect_routed(&locus, router, route, CONNECT_TIME).await
-            }
-            Destination::Url(url) => mcp::connect(&locus, url).await,
-        }
-    };
-    let Ok(connected) = timeout(HANDSHAKE_TIME, Box::pin(connecting)).await else {
-        let cause = format!("no reply to the MCP handshake in {} s", HANDSHAKE_TIME.as_secs());
-        return Err(Failed::not_sent(Outcome::Timeout, cause));
-    };
-    connected.map_err(|failure| Failed::not_sent(failure.outcome, failure.cause))
 }
 
 pub(crate) fn parse_url(text: &str) -> Result<Url, Error> {

@@ -41,7 +41,7 @@ impl Tool for FindAgents {
                 let matches = found.agents.len();
                 found.agents.truncate(self.filters.limit());
                 let staleness = staleness(found.stale, found.age);
-                result(json!(found), matches, &found.problems, staleness, begun)
+                result(json!(found), "agents", matches, &found.problems, staleness, begun)
             }
             Err(error) => reply::failure(None, json!({"target": self.target}), error),
         }
@@ -88,7 +88,7 @@ impl Tool for SearchAgents {
         match self.search(server).await {
             Ok(found) => {
                 let staleness = staleness(found.stale, found.age);
-                result(json!(found), found.hits.len(), &found.problems, staleness, begun)
+                result(json!(found), "agents", found.hits.len(), &found.problems, staleness, begun)
             }
             Err(error) => reply::failure(None, json!({"query": self.query}), error),
         }
@@ -127,14 +127,15 @@ impl Filters {
     }
 }
 
-fn staleness(is_stale: bool, age: Duration) -> Option<Staleness> {
+pub(super) fn staleness(is_stale: bool, age: Duration) -> Option<Staleness> {
     is_stale.then(|| Staleness::new(age.as_secs()))
 }
 
-/// Cuts an answer down to what a model can take in. It is an error if it has no agent and a failure
-/// may be hiding one.
-fn result(
+/// Cuts an answer down to what a model can take in. It is an error if its `list` is empty and a failure
+/// may be hiding a match.
+pub(super) fn result(
     mut answer: Value,
+    list: &str,
     matches: usize,
     problems: &[Problem],
     staleness: Option<Staleness>,
@@ -144,7 +145,7 @@ fn result(
     if let Some(problems) = answer["problems"].as_array_mut() {
         problems.truncate(MAX_PROBLEMS);
     }
-    if let Some(agents) = answer["agents"].as_array_mut() {
+    if let Some(agents) = answer[list].as_array_mut() {
         reply::cut_list(agents);
         let omitted = matches - agents.len();
         if omitted > 0 {

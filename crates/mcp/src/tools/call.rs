@@ -6,7 +6,7 @@ use std::sync::Arc;
 use agent_locus::Outcome;
 use agent_locus::mcp::McpSession;
 use rmcp::ServiceError;
-use rmcp::model::{CallToolRequestParams, CallToolResult, ContentBlock, ErrorCode, JsonObject};
+use rmcp::model::{CallToolRequestParams, CallToolResult, ContentBlock, JsonObject};
 use rmcp::model::{GetPromptRequestParams, ReadResourceRequestParams, ResourceContents};
 use rmcp::schemars::{self, JsonSchema};
 use serde::Deserialize;
@@ -76,7 +76,9 @@ impl Tool for CallRemoteTool {
             Some(true) => Outcome::AppError,
             _ => Outcome::Ok,
         };
-        match remote.call(server, |it| call_tool(it, params.clone()), judge).await {
+        let params = &params;
+        let call = |it: Arc<McpSession>| async move { it.call_tool(params.clone()).await };
+        match remote.call(server, call, judge).await {
             Ok(result) => relayed(result),
             Err(error) => reply::failure(None, remote.with("tool", &tool), explain(&error)),
         }
@@ -92,21 +94,6 @@ fn explain(error: &CallError) -> String {
         CallError::MaybeSent(cause) => {
             format!("{cause}. The tool may have run, so check its effects before calling it again.")
         }
-    }
-}
-
-/// A tool's schema may want arguments copied to headers, which rmcp does once it has seen the list.
-/// A server refuses a call without them before it acts, so that call is safe to repeat.
-async fn call_tool(
-    session: Arc<McpSession>,
-    params: CallToolRequestParams,
-) -> Result<CallToolResult, ServiceError> {
-    match session.server().call_tool(params.clone()).await {
-        Err(ServiceError::McpError(error)) if error.code == ErrorCode::HEADER_MISMATCH => {
-            session.tools().await?;
-            session.server().call_tool(params).await
-        }
-        result => result,
     }
 }
 

@@ -3,9 +3,11 @@
 mod agents;
 mod browse;
 mod call;
+mod call_tool;
 mod discover;
 mod install;
 mod manifest;
+mod search_tools;
 
 use futures_util::future::BoxFuture;
 use rmcp::handler::server::common::schema_for_type;
@@ -36,7 +38,7 @@ struct Entry {
     call: fn(&Server, JsonObject) -> BoxFuture<'_, CallToolResult>,
 }
 
-const TOOLS: [Entry; 9] = [
+const TOOLS: [Entry; 11] = [
     entry::<discover::Discover>(),
     entry::<browse::DiscoverBrowse>(),
     entry::<browse::Browse>(),
@@ -46,6 +48,8 @@ const TOOLS: [Entry; 9] = [
     entry::<install::Install>(),
     entry::<agents::FindAgents>(),
     entry::<agents::SearchAgents>(),
+    entry::<search_tools::SearchTools>(),
+    entry::<call_tool::CallTool>(),
 ];
 
 pub(crate) fn list() -> Vec<rmcp::model::Tool> {

@@ -33,7 +33,7 @@ impl Executor {
 }
 
 /// Spawns a task that keeps running even if the caller's runtime is left idle.
-pub(crate) fn spawn<T: Send + 'static>(
+pub fn spawn<T: Send + 'static>(
     task: impl Future<Output = T> + Send + 'static,
 ) -> Result<JoinHandle<T>, Problem> {
     static BACKGROUND: LazyLock<std::io::Result<Runtime>> = LazyLock::new(|| {

@@ -4,8 +4,8 @@ mod executor;
 mod quota;
 mod single_flight;
 
-pub use executor::off_thread;
-pub(crate) use executor::{Executor, spawn};
+pub(crate) use executor::Executor;
+pub use executor::{off_thread, spawn};
 pub(crate) use quota::{Permit, Quota, Share};
 pub use single_flight::{Flight, SingleFlight};
 

@@ -33,6 +33,27 @@ class CallError(LocusError):
     """The agent's reply as the HTTP library's `Response`, if the last attempt got one."""
 
 
+class UnknownToolError(LocusError, LookupError):
+    """No agent of the target is known to have the tool that was called."""
+
+    conclusive: bool
+    """False if a failure may be hiding the tool."""
+
+
+class InvalidArgumentsError(LocusError, ValueError):
+    """A tool's arguments do not fit its schema. Nothing was sent."""
+
+    field: str
+    """The first argument at fault, such as `lines[2].amount`."""
+
+
+class ToolCallError(LocusError):
+    """The call of a tool has no result."""
+
+    not_sent: bool
+    """Whether it is certain that the tool has not run."""
+
+
 class DialError(LocusError):
     """An endpoint may not, or cannot, be dialled."""
 

@@ -2,16 +2,34 @@
 
 from __future__ import annotations
 
-from collections.abc import Awaitable, Callable, Iterable
-from typing import Literal, Self, TypeVar, Unpack, overload
+import json
+from collections.abc import Awaitable, Callable, Iterable, Mapping
+from typing import TYPE_CHECKING, Literal, Self, TypeVar, Unpack, overload
 
 from . import _calls
 from ._process import Link, deliver_logs, native
 from ._query import Filters, Query
-from ._records import Branch, Checkup, Discovery, Endpoint, Event, Hits, Outcome, Pin, Skill, Stats
+from ._records import (
+    Branch,
+    Checkup,
+    Discovery,
+    Endpoint,
+    Event,
+    Hits,
+    Outcome,
+    Pin,
+    Skill,
+    Stats,
+    ToolHit,
+    ToolHits,
+    ToolResult,
+)
 from ._settings import ScopeSettings, Settings, frozen, variables
 from ._skills import AsyncSkills, Skills
 from ._waiting import Stream, result_of
+
+if TYPE_CHECKING:
+    from ._native import Job
 
 T = TypeVar("T")
 
@@ -109,6 +127,23 @@ class _Handle:
         """It visits every skill in memory, so it suits a scrape, not each call."""
         return self._link.open().stats()
 
+    def _begin_call(
+        self,
+        tool: ToolHit | str,
+        arguments: Mapping[str, object] | None,
+        agent: str | Query | None,
+        timeout: float | None,
+        filters: Filters,
+    ) -> Job[ToolResult]:
+        if isinstance(tool, ToolHit):
+            agent = tool.owner if agent is None else agent
+            tool = tool.name
+        if not isinstance(arguments, Mapping | None):
+            raise TypeError(f"expected a mapping of arguments, not {type(arguments).__name__}")
+        encoded = json.dumps(dict(arguments or {}), allow_nan=False)
+        agent = Query.anywhere() if agent is None else agent
+        return self._link.open().call(agent, filters, tool, encoded, timeout)
+
 
 class Locus(_Handle):
     """Finds agents and remembers them. Threads, and forked children, may all use one."""
@@ -151,6 +186,30 @@ class Locus(_Handle):
     ) -> Hits:
         """The best agents, 20 by default, for some words or a query. It contacts none of them."""
         return self._link.open().search(_for_search(query), filters, limit).wait()
+
+    def search_tools(
+        self, query: str | Query, /, *, limit: int | None = None, **filters: Unpack[Filters]
+    ) -> ToolHits:
+        """The best tools, 10 by default: MCP tools, A2A skills and OpenAPI operations."""
+        return self._link.open().search_tools(_for_search(query), filters, limit).wait()
+
+    def call(
+        self,
+        tool: ToolHit | str,
+        arguments: Mapping[str, object] | None = None,
+        /,
+        *,
+        agent: str | Query | None = None,
+        timeout: float | None = None,
+        **filters: Unpack[Filters],
+    ) -> ToolResult:
+        """Calls a hit of `search_tools`, or the tool of this name at `agent`, through the router.
+
+        Without `agent`, a name stands for the tool of the one known agent that has it. The
+        arguments are checked first, and the call is given five minutes unless `timeout` says
+        otherwise. An error that the agent itself reports is a result with `is_error`.
+        """
+        return self._begin_call(tool, arguments, agent, timeout, filters).wait()
 
     def checked_addrs(self, endpoint: Skill | Endpoint | str) -> tuple[tuple[str, int], ...]:
         """The addresses and ports that the policy lets a client dial. Raises `DialError`."""
@@ -230,6 +289,25 @@ class AsyncLocus(_Handle):
     ) -> Hits:
         """See `Locus.search`."""
         return await result_of(self._link.open().search(_for_search(query), filters, limit))
+
+    async def search_tools(
+        self, query: str | Query, /, *, limit: int | None = None, **filters: Unpack[Filters]
+    ) -> ToolHits:
+        """See `Locus.search_tools`."""
+        return await result_of(self._link.open().search_tools(_for_search(query), filters, limit))
+
+    async def call(
+        self,
+        tool: ToolHit | str,
+        arguments: Mapping[str, object] | None = None,
+        /,
+        *,
+        agent: str | Query | None = None,
+        timeout: float | None = None,
+        **filters: Unpack[Filters],
+    ) -> ToolResult:
+        """See `Locus.call`."""
+        return await result_of(self._begin_call(tool, arguments, agent, timeout, filters))
 
     async def checked_addrs(self, endpoint: Skill | Endpoint | str) -> tuple[tuple[str, int], ...]:
         """See `Locus.checked_addrs`."""

@@ -8,7 +8,7 @@ from __future__ import annotations
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Generic, Literal, TypeAlias, TypeVar, cast
+from typing import TYPE_CHECKING, Any, Generic, Literal, TypeAlias, TypeVar, cast
 
 if TYPE_CHECKING:
     from . import _native
@@ -308,6 +308,86 @@ class Checkup:
 
 
 @dataclass(frozen=True, slots=True)
+class ToolAnnotations:
+    """Hints about a tool, as MCP defines them. Nothing checks that they are true."""
+
+    title: str | None
+    read_only: bool | None
+    destructive: bool | None
+    idempotent: bool | None
+    open_world: bool | None
+
+
+@dataclass(frozen=True, slots=True)
+class Tool:
+    """An MCP tool, an A2A skill or an OpenAPI operation."""
+
+    name: str
+    description: str | None
+    examples: tuple[str, ...]
+    tags: tuple[str, ...]
+    input_schema: dict[str, Any] | None = field(hash=False)
+    """The JSON Schema of its arguments, if that is known."""
+    annotations: ToolAnnotations
+
+
+@dataclass(frozen=True, slots=True)
+class ToolHit:
+    """A tool that matches a search. Pass it to `call`."""
+
+    tool: Tool
+    agent: Agent
+    owner: Query
+    """The query that finds its agent at the publisher."""
+    route: str
+    """The same as text, which `call` takes as its `agent`."""
+    score: float
+    reason: str
+    relevant: bool
+    """Whether it is close enough to the request to be used without a second opinion."""
+
+    @property
+    def name(self) -> str:
+        """The tool's name."""
+        return self.tool.name
+
+
+@dataclass(frozen=True, slots=True)
+class ToolHits:
+    """The result of `search_tools`, best first. Iterating, indexing and `len` go to `tools`."""
+
+    tools: tuple[ToolHit, ...]
+    problems: tuple[Problem, ...]
+    stale: bool
+    age: float
+    conclusive: bool
+
+    def __iter__(self) -> Iterator[ToolHit]:
+        return iter(self.tools)
+
+    def __len__(self) -> int:
+        return len(self.tools)
+
+    def __getitem__(self, index: int) -> ToolHit:
+        return self.tools[index]
+
+
+@dataclass(frozen=True, slots=True)
+class ToolResult:
+    """What a tool gave back, in one form for every protocol."""
+
+    is_error: bool
+    """Whether the agent says that the call did not work."""
+    text: str
+    content: tuple[dict[str, Any], ...]
+    """MCP's content blocks, such as `{"type": "text", "text": "..."}`."""
+    structured_content: Any
+    """MCP's `structuredContent`, an API's JSON, or the A2A task or message."""
+    status: int | None
+    """The status of an API's reply."""
+
+
+@dataclass(frozen=True, slots=True)
 class Hit:
     """An agent that matches a search. `owner` is the query that confirms it with its publisher."""
 
@@ -315,6 +395,10 @@ class Hit:
     score: float
     reason: str
     owner: Query | None
+    relevant: bool = True
+    """Whether it is close enough to the text for `resolve` to choose it."""
+    tool: Tool | None = None
+    """The tool that it ranks by."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -395,6 +479,17 @@ class SkillEvent:
 
 
 @dataclass(frozen=True, slots=True)
+class ToolChanged:
+    """A publisher has changed the description, examples, schema or annotations of a known tool."""
+
+    scope: str
+    target: str
+    agent: Agent
+    before: Tool
+    after: Tool
+
+
+@dataclass(frozen=True, slots=True)
 class StoreTrouble:
     """The store failed. Discovery goes on from memory and the network."""
 
@@ -408,7 +503,7 @@ class Missed:
     count: int
 
 
-Event: TypeAlias = SkillEvent | StoreTrouble | Missed
+Event: TypeAlias = SkillEvent | ToolChanged | StoreTrouble | Missed
 
 
 @dataclass(frozen=True, slots=True)

@@ -167,6 +167,8 @@ class Settings(ScopeSettings, total=False):
     card_keys: StrPath | None
     registries: str | Sequence[str] | None
     allow_list: StrPath | None
+    model: StrPath | None
+    semantic: bool | None
     https_port: int | None
     default_sources: bool | None
     send_hints: bool | None

@@ -254,6 +254,10 @@ impl ConfiguredAgent {
         self.protocol == Some(Protocol::Mcp) && self.why_unusable.is_none()
     }
 
+    pub(super) fn is_api(&self) -> bool {
+        self.protocol == Some(Protocol::OpenApi)
+    }
+
     /// The one agent in the card `body`, which is yet to be verified and [corrected](Self::correct).
     pub(super) fn read(&self, body: &Bytes, base: Option<&Url>) -> Result<Inspection, Problem> {
         let mut json = card_in(body)?;
@@ -300,6 +304,7 @@ impl ConfiguredAgent {
                 endpoint
             };
             agent.endpoints = urls.iter().map(replica).collect();
+            agent.capability_endpoints.clear();
         }
         agent.realm = self.realm.clone();
         agent.jurisdiction = self.jurisdiction.clone();

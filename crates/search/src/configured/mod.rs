@@ -1,14 +1,17 @@
 //! `config`: the agents that the operator has named.
 
 mod agent;
+mod description;
 mod extended;
 #[cfg(feature = "probe")]
 mod probe;
+pub(crate) mod stored;
 mod vetted;
 
 use std::sync::Arc;
 use std::time::Duration;
 
+use agent_locus_core::store::Shelf;
 use agent_locus_core::{Answer, Document, Finding, Freshness, Item, Listing, Problem, ProblemKind};
 use agent_locus_core::{Request, Source, SourceId, Stage, Target, async_trait, without_secrets};
 use agent_locus_net::fetch::{Absence, FetchOptions, Fetched};
@@ -20,10 +23,12 @@ use url::Url;
 
 use self::agent::Card;
 pub use self::agent::ConfiguredAgent;
+use self::stored::{StoredAgents, Use};
 pub use self::vetted::vetted_source;
 use crate::Inspection;
 use crate::sources::a2a::signature::Publisher;
 use crate::sources::common::json;
+use crate::sources::documents::ANY_DOCUMENT;
 
 const CONFIGURED_SOURCE: SourceId = SourceId::new("config");
 const PROBE_SOURCE: SourceId = SourceId::new("config-probe");
@@ -39,22 +44,42 @@ pub fn is_configured_source(source: &SourceId) -> bool {
 /// The source that asks the MCP servers among `agents` for their tools. `None` if there are none, or
 /// without the feature `probe`.
 #[cfg_attr(not(feature = "probe"), expect(unused_variables))]
-pub fn configured_probe(network: &Network, agents: &[ConfiguredAgent]) -> Option<Arc<dyn Source>> {
+pub fn configured_probe(
+    network: &Network,
+    shelf: &Arc<dyn Shelf>,
+    agents: &[ConfiguredAgent],
+) -> Option<Arc<dyn Source>> {
     #[cfg(feature = "probe")]
-    if let Some(probe) = probe::Probe::of(network, agents) {
+    if let Some(probe) = probe::Probe::of(network, shelf, agents) {
         return Some(Arc::new(probe));
     }
     None
 }
 
-/// The source that answers for `agents`, each under its id and its target.
-pub fn configured_source(network: &Network, agents: Vec<ConfiguredAgent>) -> Arc<dyn Source> {
-    Arc::new(Configured { network: network.clone(), agents })
+/// The source that answers for `agents`, each under its id and its target. It keeps their cards on `shelf`.
+pub fn configured_source(
+    network: &Network,
+    shelf: &Arc<dyn Shelf>,
+    agents: Vec<ConfiguredAgent>,
+) -> Arc<dyn Source> {
+    let stored = StoredAgents::new(CONFIGURED_SOURCE, Arc::clone(shelf));
+    Arc::new(Configured { network: network.clone(), agents, stored })
 }
 
 struct Configured {
     network: Network,
     agents: Vec<ConfiguredAgent>,
+    stored: StoredAgents,
+}
+
+impl Configured {
+    async fn item(&self, walk: &Walk<'_>, agent: &ConfiguredAgent) -> Item {
+        let ask = item(walk, agent);
+        if agent.card_url().is_none() {
+            return ask.await;
+        }
+        Box::pin(self.stored.item(walk, agent, Use::IfError, ask)).await
+    }
 }
 
 #[async_trait]
@@ -81,7 +106,7 @@ impl Source for Configured {
 
     async fn look_up(&self, request: &Request) -> Answer {
         let (walk, wanted) = begin(&self.network, request, &self.agents);
-        let items: Vec<_> = wanted.iter().map(|agent| item(&walk, agent)).collect();
+        let items: Vec<_> = wanted.iter().map(|agent| self.item(&walk, agent)).collect();
         let items = join_all(items).await;
         finish(walk, &wanted, items)
     }
@@ -186,7 +211,8 @@ async fn public_card(
         }
     };
     let shown = without_secrets(url.as_str());
-    let mut fetched = walk.fetch(url, FetchOptions::DOCUMENT).await;
+    let options = if configured.is_api() { ANY_DOCUMENT } else { FetchOptions::DOCUMENT };
+    let mut fetched = walk.fetch(url, options).await;
     // A fetch afresh is never answered "unchanged", so there are two rounds at most.
     loop {
         let page = match fetched.map_err(|failure| failure.problem)? {
@@ -196,6 +222,15 @@ async fn public_card(
                 return Ok(PublicCard::Absent(problem.about(shown), absence));
             }
         };
+        if configured.is_api()
+            && let Some(api) =
+                description::read(walk, &page).await.map_err(|it| it.about(&shown))?
+        {
+            return Ok(PublicCard::Read(
+                corrected(api.found, configured, &page.document),
+                api.freshness,
+            ));
+        }
         let mut found =
             configured.read(&page.body, Some(&page.base)).map_err(|it| it.about(&shown))?;
         let checked = found.verify(walk, publisher).await;
@@ -205,7 +240,7 @@ async fn public_card(
                 page.freshness.and(checked.freshness),
             ));
         }
-        fetched = walk.fetch_uncached(url, FetchOptions::DOCUMENT).await;
+        fetched = walk.fetch_uncached(url, options).await;
     }
 }
 

@@ -2,25 +2,35 @@
 //!
 //! It is a source apart from `config`, so that a call which needs no tools never waits for a handshake.
 
+use std::sync::Arc;
+
+use agent_locus_core::store::Shelf;
 use agent_locus_core::{Answer, Finding, Item, Request, Source, SourceId};
 use agent_locus_core::{Stage, Target, async_trait};
 use agent_locus_net::Network;
 use agent_locus_net::walk::Walk;
 use futures_util::future::join_all;
 
+use super::stored::{StoredAgents, Use};
 use super::{CONFIGURED_SOURCE, ConfiguredAgent, PROBE_SOURCE};
 use crate::sources::mcp_probe::replicas;
 
 pub(super) struct Probe {
     network: Network,
     servers: Vec<ConfiguredAgent>,
+    stored: StoredAgents,
 }
 
 impl Probe {
     /// `None` if none of `agents` is an MCP server.
-    pub(super) fn of(network: &Network, agents: &[ConfiguredAgent]) -> Option<Self> {
+    pub(super) fn of(
+        network: &Network,
+        shelf: &Arc<dyn Shelf>,
+        agents: &[ConfiguredAgent],
+    ) -> Option<Self> {
         let servers: Vec<_> = agents.iter().filter(|it| it.is_mcp_server()).cloned().collect();
-        (!servers.is_empty()).then(|| Self { network: network.clone(), servers })
+        let stored = StoredAgents::new(PROBE_SOURCE, Arc::clone(shelf));
+        (!servers.is_empty()).then(|| Self { network: network.clone(), servers, stored })
     }
 }
 
@@ -48,7 +58,10 @@ impl Source for Probe {
 
     async fn look_up(&self, request: &Request) -> Answer {
         let (walk, wanted) = super::begin(&self.network, request, &self.servers);
-        let items: Vec<_> = wanted.iter().map(|server| item(&walk, server)).collect();
+        let mut items = Vec::new();
+        for server in &wanted {
+            items.push(self.stored.item(&walk, server, Use::WhileFresh, item(&walk, server)));
+        }
         let items = join_all(items).await;
         super::finish(walk, &wanted, items)
     }

@@ -83,8 +83,9 @@ async fn extend(walk: &Walk<'_>, agent: &mut Agent) -> Result<Option<CardOutcome
     let read = |body: &Bytes, base: &Url| card::read_all(&card_in(body)?, Some(base));
     let extended = extended::card(walk, agent, &Publisher::of(&walk.request.target), read).await?;
     Ok(extended.map(|extended| {
-        let Agent { capabilities, tags, description, trust, .. } = extended.agent;
+        let Agent { capabilities, tools, tags, description, trust, .. } = extended.agent;
         agent.capabilities = capabilities;
+        agent.tools = tools;
         agent.tags = tags;
         agent.description = description;
         agent.trust.signed = trust.signed;

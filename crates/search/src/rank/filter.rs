@@ -60,7 +60,11 @@ impl<'a> HitFilter<'a> {
         origin: Origin,
         refusals: &mut ListingIssues,
     ) -> Option<ListedAgent> {
-        let mut agent = stamped(&listed.agent, self.approval(listed, origin)?);
+        let region = self.approval(listed, origin)?;
+        if origin == Origin::Known && region.is_none() {
+            return Some(listed.clone());
+        }
+        let mut agent = stamped(&listed.agent, region);
         if origin == Origin::Known {
             return Some(ListedAgent { agent: Arc::new(agent), ..listed.clone() });
         }

@@ -1,23 +1,18 @@
 //! Listings in immutable segments, so that a change rebuilds little and searches take no lock.
 
-use std::collections::HashSet;
 use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
-use std::sync::{Arc, OnceLock};
+use std::sync::Arc;
 
-use agent_locus_core::{Digest, Problem};
+use agent_locus_core::{Agent, Digest, Problem};
 use agent_locus_net::internal;
-use tantivy::directory::RamDirectory;
-use tantivy::tokenizer::TokenizerManager;
-use tantivy::{DocId, IndexSettings, ReloadPolicy, Searcher};
 
-use super::fields::{ANALYZER_NAME, FIELDS, document};
+use super::segment::Segment;
 use crate::registries::listed::ListedAgent;
 
-const LISTINGS_PER_SEGMENT: usize = 4096;
+/// A search looks each word up in each segment, and a change may rebuild a whole one.
+const DOCUMENTS_PER_SEGMENT: usize = 16_384;
 /// A segment this small is rebuilt together with any new listings.
 const SMALL_SEGMENT: usize = 32;
-/// It sizes the writer's first table of terms, and is no limit.
-const WRITER_BYTES: usize = 1 << 20;
 
 #[derive(Clone, Default)]
 pub(crate) struct Index {
@@ -27,7 +22,8 @@ pub(crate) struct Index {
 impl Index {
     /// An index of `listings`, which shares with this one every segment that is unchanged. It blocks.
     pub(crate) fn updated(&self, listings: Vec<ListedAgent>) -> Result<Self, Problem> {
-        let count = listings.len().div_ceil(LISTINGS_PER_SEGMENT).next_power_of_two();
+        let documents: usize = listings.iter().map(size).sum();
+        let count = documents.div_ceil(DOCUMENTS_PER_SEGMENT).next_power_of_two();
         let mut groups = vec![Vec::new(); count];
         for listed in listings {
             let hash = BuildHasherDefault::<DefaultHasher>::new().hash_one(listed.agent.id);
@@ -68,19 +64,29 @@ impl Index {
         // Merging segments of like size keeps their number logarithmic, and most rebuilds small.
         segments.sort_by_key(Segment::len);
         let mut kept = Vec::new();
+        let mut documents: usize = added.iter().map(size).sum();
         for segment in segments {
             let is_mergeable = !added.is_empty()
-                && segment.len() <= added.len().max(SMALL_SEGMENT)
-                && segment.len() + added.len() <= LISTINGS_PER_SEGMENT;
-            if is_mergeable || segment.deleted.len() > segment.len() {
+                && segment.len() <= documents.max(SMALL_SEGMENT)
+                && segment.len() + documents <= DOCUMENTS_PER_SEGMENT;
+            if is_mergeable || segment.is_mostly_deleted() {
+                documents += segment.len();
                 added.extend(segment.listings().cloned());
             } else {
                 kept.push(segment);
             }
         }
         added.sort_by(by_name);
-        for listings in added.chunks(LISTINGS_PER_SEGMENT) {
-            kept.push(Segment::build(listings.to_vec()).map_err(internal)?);
+        let mut batch = Vec::new();
+        let mut batch_documents = 0;
+        for listed in added {
+            batch_documents += size(&listed);
+            documents -= size(&listed);
+            batch.push(listed);
+            if batch_documents >= DOCUMENTS_PER_SEGMENT || documents == 0 {
+                kept.push(Segment::build(std::mem::take(&mut batch)).map_err(internal)?);
+                batch_documents = 0;
+            }
         }
         Ok(Self { segments: kept.into() })
     }
@@ -92,92 +98,17 @@ pub(super) fn by_name(a: &ListedAgent, b: &ListedAgent) -> std::cmp::Ordering {
     (&a.name, &a.protocol, a.id).cmp(&(&b.name, &b.protocol, b.id))
 }
 
-#[derive(Clone)]
-pub(super) struct Segment {
-    documents: Arc<Documents>,
-    deleted: Arc<HashSet<DocId>>,
-}
-
-struct Documents {
-    /// A listing's position is its document id.
-    listings: Vec<ListedAgent>,
-    searcher: Searcher,
-    /// Sorted, and made when it is first needed.
-    by_owner: OnceLock<Vec<(Digest, DocId)>>,
-}
-
-impl Segment {
-    fn build(listings: Vec<ListedAgent>) -> tantivy::Result<Self> {
-        let tokenizers = TokenizerManager::default();
-        tokenizers.register(ANALYZER_NAME, FIELDS.analyzer.clone());
-        // Unlike the general writer, this one starts no threads and keeps documents in order.
-        let mut writer = tantivy::Index::builder()
-            .schema(FIELDS.schema.clone())
-            .tokenizers(tokenizers)
-            .settings(IndexSettings {
-                docstore_compress_dedicated_thread: false,
-                ..Default::default()
-            })
-            .single_segment_index_writer(RamDirectory::create(), WRITER_BYTES)?;
-        for listed in &listings {
-            writer.add_document(document(&listed.agent))?;
-        }
-        let reader =
-            writer.finalize()?.reader_builder().reload_policy(ReloadPolicy::Manual).try_into()?;
-        let documents =
-            Documents { listings, searcher: reader.searcher(), by_owner: OnceLock::new() };
-        Ok(Self { documents: Arc::new(documents), deleted: Arc::default() })
-    }
-
-    /// It also finds the documents that have been deleted.
-    pub(super) fn searcher(&self) -> &Searcher {
-        &self.documents.searcher
-    }
-
-    /// `None` if it has been deleted.
-    pub(super) fn listing(&self, id: DocId) -> Option<&ListedAgent> {
-        self.documents.listings.get(id as usize).filter(|_| !self.deleted.contains(&id))
-    }
-
-    fn len(&self) -> usize {
-        self.documents.listings.len() - self.deleted.len()
-    }
-
-    fn listings(&self) -> impl Iterator<Item = &ListedAgent> {
-        (0..self.documents.listings.len()).filter_map(|id| self.listing(id as DocId))
-    }
-
-    fn listings_of(&self, owner: Digest) -> impl Iterator<Item = &ListedAgent> {
-        self.documents.ids_of(owner).filter_map(|id| self.listing(id))
-    }
-
-    fn delete(&mut self, owner: Digest) {
-        for id in self.documents.ids_of(owner) {
-            Arc::make_mut(&mut self.deleted).insert(id);
-        }
-    }
-}
-
-impl Documents {
-    fn ids_of(&self, owner: Digest) -> impl Iterator<Item = DocId> {
-        let by_owner = self.by_owner.get_or_init(|| {
-            let mut by_owner = Vec::new();
-            for (id, listed) in (0..).zip(&self.listings) {
-                by_owner.extend(listed.owner.as_ref().map(|owner| (owner.digest(), id)));
-            }
-            by_owner.sort_unstable();
-            by_owner
-        });
-        let first = by_owner.partition_point(|(other, _)| *other < owner);
-        by_owner[first..].iter().take_while(move |(other, _)| *other == owner).map(|(_, id)| *id)
-    }
+/// How many documents it takes: one for the agent, and one for each tool.
+fn size(listed: &ListedAgent) -> usize {
+    let Agent { tools, capabilities, .. } = &*listed.agent;
+    1 + if tools.is_empty() { capabilities.len() } else { tools.len() }
 }
 
 #[cfg(test)]
 mod tests {
     use std::collections::BTreeMap;
 
-    use agent_locus_core::{Agent, Protocol, Target};
+    use agent_locus_core::{Protocol, Target};
 
     use super::*;
 

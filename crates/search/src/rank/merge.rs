@@ -3,57 +3,86 @@
 use std::collections::{BTreeSet, HashMap};
 use std::sync::Arc;
 
-use agent_locus_core::{Agent, Target};
+use agent_locus_core::{Agent, Target, Tool};
+use smol_str::SmolStr;
 
+use super::Unit;
 use crate::registries::listed::ListedAgent;
 
-#[derive(Default)]
 pub(super) struct Merger {
-    groups: Vec<Group>,
-    groups_by_key: HashMap<String, BTreeSet<usize>>,
+    unit: Unit,
+    /// The first listing of each, with the sources of all. Nothing else is mixed in, so trust stays
+    /// where it was earned.
+    agents: Vec<ListedAgent>,
+    agents_by_key: HashMap<String, BTreeSet<usize>>,
+    hits: Vec<MergedHit>,
+    /// By the agent's position and, in a search for tools, the tool's name.
+    hits_by_key: HashMap<(usize, Option<SmolStr>), usize>,
 }
 
-pub(super) struct Group {
-    /// The first listing, with the sources of all. Nothing else is mixed in, so trust stays where it was earned.
-    pub(super) listed: ListedAgent,
+pub(super) struct MergedHit {
+    /// Its position among the agents.
+    pub(super) agent: usize,
     pub(super) score: f32,
-    pub(super) best_match: Arc<Agent>,
+    /// The listing's own agent, in which the match was found.
+    pub(super) found_in: Arc<Agent>,
+    pub(super) tool: Option<Arc<Tool>>,
 }
 
 impl Merger {
-    pub(super) fn add(&mut self, score: f32, listed: ListedAgent) {
-        let keys = dedup_keys(&listed);
-        let position = self.find(&listed.agent, &keys).unwrap_or(self.groups.len());
-        for key in keys {
-            self.groups_by_key.entry(key).or_default().insert(position);
-        }
-        let Some(group) = self.groups.get_mut(position) else {
-            self.groups.push(Group { score, best_match: Arc::clone(&listed.agent), listed });
-            return;
-        };
-        let sources = &mut Arc::make_mut(&mut group.listed.agent).sources;
-        for source in &listed.agent.sources {
-            if !sources.contains(source) {
-                sources.push(source.clone());
-            }
-        }
-        if score > group.score {
-            group.score = score;
-            group.best_match = listed.agent;
+    pub(super) fn new(unit: Unit) -> Self {
+        Self {
+            unit,
+            agents: Vec::new(),
+            agents_by_key: HashMap::new(),
+            hits: Vec::new(),
+            hits_by_key: HashMap::new(),
         }
     }
 
-    /// Ties go to the earlier pool.
-    pub(super) fn best_first(mut self) -> impl Iterator<Item = Group> {
-        self.groups.sort_by(|a, b| b.score.total_cmp(&a.score));
-        self.groups.into_iter()
+    /// Returns the agent's position.
+    pub(super) fn add_agent(&mut self, listed: ListedAgent) -> usize {
+        let keys = dedup_keys(&listed);
+        let position = self.find(&listed.agent, &keys).unwrap_or(self.agents.len());
+        for key in keys {
+            self.agents_by_key.entry(key).or_default().insert(position);
+        }
+        match self.agents.get_mut(position) {
+            Some(first) => {
+                for source in &listed.agent.sources {
+                    if !first.agent.sources.contains(source) {
+                        Arc::make_mut(&mut first.agent).sources.push(source.clone());
+                    }
+                }
+            }
+            None => self.agents.push(listed),
+        }
+        position
+    }
+
+    pub(super) fn add_hit(&mut self, hit: MergedHit) {
+        let name = hit.tool.as_ref().filter(|_| self.unit == Unit::Tool).map(|it| it.name.clone());
+        let position = *self.hits_by_key.entry((hit.agent, name)).or_insert(self.hits.len());
+        let Some(first) = self.hits.get_mut(position) else { return self.hits.push(hit) };
+        if self.unit == Unit::Tool {
+            // A registry's account of a tool must not pass for that of the agent which is known here.
+            first.score = first.score.max(hit.score);
+        } else if hit.score > first.score {
+            *first = hit;
+        }
+    }
+
+    /// The agents, and the hits with the best first. Ties go to the earlier pool.
+    pub(super) fn finish(mut self) -> (Vec<ListedAgent>, Vec<MergedHit>) {
+        self.hits.sort_by(|a, b| b.score.total_cmp(&a.score));
+        (self.agents, self.hits)
     }
 
     /// Many agents may share an address, so under another name only a lone one from another source is the same.
     fn find(&self, agent: &Agent, keys: &[String]) -> Option<usize> {
         let near: BTreeSet<_> =
-            keys.iter().filter_map(|it| self.groups_by_key.get(it)).flatten().copied().collect();
-        let agent_at = |position: &usize| &self.groups[*position].listed.agent;
+            keys.iter().filter_map(|it| self.agents_by_key.get(it)).flatten().copied().collect();
+        let agent_at = |position: &usize| &self.agents[*position].agent;
         let namesake = near.iter().find(|it| agent_at(it).name.eq_ignore_ascii_case(&agent.name));
         let is_from_elsewhere =
             |it: &&usize| !agent_at(it).sources.iter().any(|it| agent.sources.contains(it));

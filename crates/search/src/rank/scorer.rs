@@ -1,109 +1,150 @@
-//! A query as tantivy runs it, on the same scale in every segment.
+//! A query's scores, on the same scale in every segment.
 
 use agent_locus_core::{Query, QueryExt as _};
-use tantivy::query::{AllQuery, Bm25StatisticsProvider, BooleanQuery, BoostQuery, ConstScoreQuery};
-use tantivy::query::{EnableScoring, Occur, Query as TextQuery, TermQuery, Weight};
-use tantivy::schema::{Field, IndexRecordOption};
-use tantivy::{Score, Searcher, Term};
+use tantivy::query::{AllQuery, BooleanQuery, ConstScoreQuery};
+use tantivy::query::{EnableScoring, Query as TextQuery, TermQuery, Weight};
+use tantivy::schema::IndexRecordOption;
+use tantivy::{Score, Term};
 
-use super::fields::{FIELDS, PARTS, Word};
-use super::index::{Segment, by_name};
+use super::best::Best;
+use super::fields::FIELDS;
+use super::segment::Segment;
+use super::statistics::Statistics;
+use super::words::Word;
 use super::{Origin, Pool};
 use crate::registries::listed::ListedAgent;
+use crate::semantic::QueryVector;
 
-pub(super) struct Scorer {
-    matching: Box<dyn Weight>,
-    /// The same scores, with zero for a listing that matches no word.
-    everything: Box<dyn Weight>,
+/// What one rare word in common adds to a cosine.
+const WORD_WEIGHT: Score = 0.04;
+/// Unrelated texts are about this similar.
+const LEAST_COSINE: Score = 0.1;
+
+pub(super) struct Scorer<'a> {
+    /// `None` if the query has no word that is in any document.
+    words: Option<Box<dyn Weight>>,
+    meaning: Option<&'a QueryVector>,
+    rare_word_score: Score,
+    /// Finds the agents that have the wanted capabilities.
+    labels: Box<dyn Weight>,
+    has_text: bool,
+    has_labels: bool,
 }
 
-impl Scorer {
-    /// `None` if the pools are empty.
+impl<'a> Scorer<'a> {
+    /// `None` if there is no document.
     pub(super) fn new(
-        pools: &[Pool],
+        statistics: &Statistics<'_>,
         query: &Query,
         words: &[Word],
+        meaning: Option<&'a QueryVector>,
     ) -> tantivy::Result<Option<Self>> {
-        let segments = pools.iter().flat_map(|pool| pool.index.segments.iter());
-        let statistics = Statistics(segments.map(Segment::searcher).collect());
-        let Some(any) = statistics.0.first() else { return Ok(None) };
-        let scoring = EnableScoring::enabled_from_statistics_provider(&statistics, any);
+        let Some(any) = statistics.any_searcher() else { return Ok(None) };
+        let scoring = EnableScoring::enabled_from_statistics_provider(statistics, any);
 
-        let mut clauses: Vec<(Occur, Box<dyn TextQuery>)> = Vec::new();
-        for (part, field) in PARTS.iter().zip(FIELDS.parts) {
-            for word in words {
-                clauses.push((
-                    Occur::Should,
-                    Box::new(BoostQuery::new(term(field, &word.stem), part.weight)),
-                ));
-            }
-        }
-        for capability in query.wanted_capabilities() {
-            clauses.push((Occur::Must, term(FIELDS.labels, capability)));
-        }
-        let matching =
-            BooleanQuery::new(clauses.iter().map(|(occur, it)| (*occur, it.box_clone())).collect());
-        let is_browsing = clauses.is_empty() && query.wanted_text().is_none_or(str::is_empty);
-        clauses.push((Occur::Should, Box::new(ConstScoreQuery::new(Box::new(AllQuery), 0.0))));
-        let everything = BooleanQuery::new(clauses);
+        let terms = words.iter().flat_map(Statistics::terms_of);
+        let terms: Vec<_> = terms.filter(|it| statistics.is_in_use(it)).map(term_query).collect();
+        let words = (!terms.is_empty()).then(|| BooleanQuery::union(terms).weight(scoring));
+
+        let capabilities = query.wanted_capabilities();
+        let labels = capabilities.iter().map(|it| Term::from_field_text(FIELDS.labels, it));
+        let labels: Box<dyn TextQuery> = if capabilities.is_empty() {
+            Box::new(ConstScoreQuery::new(Box::new(AllQuery), 0.0))
+        } else {
+            Box::new(BooleanQuery::intersection(labels.map(term_query).collect()))
+        };
         Ok(Some(Self {
-            matching: if is_browsing { &everything } else { &matching }.weight(scoring)?,
-            everything: everything.weight(scoring)?,
+            words: words.transpose()?,
+            meaning,
+            rare_word_score: statistics.rare_word_score(),
+            labels: labels.weight(scoring)?,
+            has_text: query.wanted_text().is_some_and(|text| !text.is_empty()),
+            has_labels: !capabilities.is_empty(),
         }))
     }
 
-    /// The pool's best `count` listings that pass, best first.
-    pub(super) fn best<'p>(
+    /// Offers `best` each document of the pool that matches.
+    pub(super) fn score<'p>(
         &self,
         pool: &'p Pool,
-        count: usize,
-        passes: impl Fn(&ListedAgent) -> bool,
-    ) -> tantivy::Result<Vec<(Score, &'p ListedAgent)>> {
-        let weight = if pool.origin == Origin::Chosen { &self.everything } else { &self.matching };
-        let mut best = Vec::new();
-        let mut threshold = Score::MIN;
-        let keep_best = |best: &mut Vec<(Score, &ListedAgent)>| {
-            best.sort_by(|a, b| b.0.total_cmp(&a.0).then_with(|| by_name(a.1, b.1)));
-            best.truncate(count);
-        };
+        best: &mut Best<'p, impl Fn(&ListedAgent) -> bool>,
+    ) -> tantivy::Result<()> {
         for segment in pool.index.segments.iter() {
-            for reader in segment.searcher().segment_readers() {
-                weight.for_each_pruning(threshold, reader, &mut |id, score| {
-                    if let Some(listed) = segment.listing(id).filter(|listed| passes(listed)) {
-                        best.push((score, listed));
-                    }
-                    if best.len() > count.saturating_mul(2) {
-                        keep_best(&mut best);
-                        threshold = best.last().map_or(Score::MAX, |(score, _)| *score);
-                    }
-                    threshold
-                })?;
+            match self.meaning {
+                Some(meaning) => self.by_meaning(meaning, segment, best)?,
+                None => self.by_words(segment, best)?,
             }
         }
-        keep_best(&mut best);
-        Ok(best)
+        let needs_no_word = self.has_labels || !self.has_text || pool.origin == Origin::Chosen;
+        if needs_no_word && !best.is_full() {
+            best.begin_next_round();
+            for segment in pool.index.segments.iter() {
+                self.by_labels(segment, best)?;
+            }
+        }
+        Ok(())
+    }
+
+    fn by_words<'p>(
+        &self,
+        segment: &'p Segment,
+        best: &mut Best<'p, impl Fn(&ListedAgent) -> bool>,
+    ) -> tantivy::Result<()> {
+        let Some(words) = &self.words else { return Ok(()) };
+        for reader in segment.searcher().segment_readers() {
+            words.for_each_pruning(best.threshold(), reader, &mut |id, score| {
+                best.offer(segment, id, score);
+                best.threshold()
+            })?;
+        }
+        Ok(())
+    }
+
+    fn by_meaning<'p>(
+        &self,
+        meaning: &QueryVector,
+        segment: &'p Segment,
+        best: &mut Best<'p, impl Fn(&ListedAgent) -> bool>,
+    ) -> tantivy::Result<()> {
+        let mut bonuses = vec![0.0; segment.searcher().num_docs() as usize];
+        let weight = WORD_WEIGHT / self.rare_word_score;
+        if let Some(words) = &self.words {
+            for reader in segment.searcher().segment_readers() {
+                words.for_each(reader, &mut |id, score| bonuses[id as usize] = weight * score)?;
+            }
+        }
+        for (listed, ids) in segment.listings_with_ids() {
+            let Some(vectors) = listed.vectors.get() else { continue };
+            for (id, cosine) in ids.clone().zip(vectors.cosines(meaning)) {
+                let bonus = bonuses[id as usize];
+                if cosine >= LEAST_COSINE || bonus > 0.0 {
+                    best.offer(segment, id, cosine.max(0.0) + bonus);
+                }
+            }
+        }
+        Ok(())
+    }
+
+    /// With text, these rank after all that match it.
+    fn by_labels<'p>(
+        &self,
+        segment: &'p Segment,
+        best: &mut Best<'p, impl Fn(&ListedAgent) -> bool>,
+    ) -> tantivy::Result<()> {
+        for reader in segment.searcher().segment_readers() {
+            self.labels.for_each_pruning(best.threshold(), reader, &mut |id, score| {
+                if let Some((_, ids)) = segment.listing_of(id).filter(|(_, ids)| ids.start == id) {
+                    for id in ids.clone() {
+                        best.offer(segment, id, if self.has_text { 0.0 } else { score });
+                    }
+                }
+                best.threshold()
+            })?;
+        }
+        Ok(())
     }
 }
 
-fn term(field: Field, text: &str) -> Box<dyn TextQuery> {
-    Box::new(TermQuery::new(Term::from_field_text(field, text), IndexRecordOption::WithFreqs))
-}
-
-/// Counts over all segments, since a word's rarity within one small answer means nothing.
-struct Statistics<'a>(Vec<&'a Searcher>);
-
-impl Bm25StatisticsProvider for Statistics<'_> {
-    /// At least one for each listing: in a field that most leave empty, any text would seem too long to count.
-    fn total_num_tokens(&self, field: Field) -> tantivy::Result<u64> {
-        let tokens: tantivy::Result<u64> = self.0.iter().map(|it| it.total_num_tokens(field)).sum();
-        Ok(tokens?.max(self.total_num_docs()?))
-    }
-
-    fn total_num_docs(&self) -> tantivy::Result<u64> {
-        Ok(self.0.iter().map(|searcher| searcher.num_docs()).sum())
-    }
-
-    fn doc_freq(&self, term: &Term) -> tantivy::Result<u64> {
-        self.0.iter().map(|searcher| searcher.doc_freq(term)).sum()
-    }
+fn term_query(term: Term) -> Box<dyn TextQuery> {
+    Box::new(TermQuery::new(term, IndexRecordOption::WithFreqs))
 }

@@ -9,6 +9,7 @@ use super::pager::{Pager, Paging};
 use crate::registries::client::beneath;
 use crate::registries::json::{items, label, labels, required, text};
 use crate::registries::listed::{ListedAgent, owner_of_endpoint};
+use crate::sources::a2a::skills;
 
 const PAGING: Paging =
     Paging { rows_field: "agents", total_field: "total", page_size: 100, max_pages: 100 };
@@ -43,6 +44,7 @@ pub(super) fn card_summary(row: &Value) -> Result<Agent, Problem> {
         let skills = || items(&row["skills"]);
         agent.capabilities =
             skills().filter_map(|it| label(it).or_else(|| label(&it["id"]))).collect();
+        agent.tools = skills::declared_in(row);
         agent.tags = skills().flat_map(|skill| labels(&skill["tags"])).collect();
         agent.description = label(&row["description"]);
         agent.version = label(&row["version"]);

@@ -2,22 +2,47 @@
 
 use std::sync::Arc;
 
-use agent_locus_core::{Agent, AgentId, Protocol, Query, SourceId, Target};
+use agent_locus_core::{Agent, AgentId, Protocol, Query, SourceId, Target, Tools};
 use serde::{Deserialize, Serialize};
 
 use crate::allow_list::CachedNames;
+use crate::semantic::CachedVectors;
 
 /// The protocol of a listing that does not state one.
 pub(crate) const UNSTATED_PROTOCOL: &str = "unknown";
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(from = "StoredListing", into = "StoredListing")]
 pub(crate) struct ListedAgent {
     pub(crate) agent: Arc<Agent>,
     pub(crate) owner: Option<Target>,
     /// Whether the owner calls the agent by the same name. Registries often have names of their own.
     pub(crate) has_owners_name: bool,
-    #[serde(skip)]
     pub(crate) owner_names: CachedNames,
+    pub(crate) vectors: CachedVectors,
+}
+
+/// An agent's own form leaves out its tools.
+#[derive(Serialize, Deserialize)]
+struct StoredListing {
+    agent: Arc<Agent>,
+    owner: Option<Target>,
+    has_owners_name: bool,
+    #[serde(default, skip_serializing_if = "<[_]>::is_empty")]
+    tools: Tools,
+}
+
+impl From<ListedAgent> for StoredListing {
+    fn from(ListedAgent { agent, owner, has_owners_name, .. }: ListedAgent) -> Self {
+        Self { tools: agent.tools.clone(), agent, owner, has_owners_name }
+    }
+}
+
+impl From<StoredListing> for ListedAgent {
+    fn from(StoredListing { mut agent, owner, has_owners_name, tools }: StoredListing) -> Self {
+        Arc::make_mut(&mut agent).tools = tools;
+        Self::new(agent, owner, has_owners_name)
+    }
 }
 
 impl ListedAgent {
@@ -27,18 +52,17 @@ impl ListedAgent {
         agent.sources = vec![registry.clone()];
         agent.forget_trust();
         agent.document = None;
-        Self {
-            agent: Arc::new(agent),
-            owner,
-            has_owners_name: false,
-            owner_names: CachedNames::default(),
-        }
+        Self::new(Arc::new(agent), owner, false)
     }
 
     /// An agent that was found at `target`.
     pub(crate) fn known((target, agent): (Target, Arc<Agent>)) -> Self {
+        Self::new(agent, Some(target), true)
+    }
+
+    fn new(agent: Arc<Agent>, owner: Option<Target>, has_owners_name: bool) -> Self {
         let owner_names = CachedNames::default();
-        Self { agent, owner: Some(target), has_owners_name: true, owner_names }
+        Self { agent, owner, has_owners_name, owner_names, vectors: CachedVectors::default() }
     }
 
     pub(crate) fn owner_query(&self) -> Option<Query> {

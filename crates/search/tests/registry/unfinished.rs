@@ -132,13 +132,13 @@ async fn a_referral_that_fails_keeps_its_agents_beside_the_new_ones() {
 async fn rows_that_change_places_between_pages_leave_the_listing_inconclusive() {
     let world = World::start().await;
     let row = |id: &str| json!({"id": id, "name": id, "description": "weather"});
-    for (offset, rows) in [(0, [row("a"), row("b")]), (2, [row("b"), row("d")])] {
+    for (offset, rows) in [(0, [row("x"), row("y")]), (2, [row("y"), row("z")])] {
         let page = Response::json(json!({"agents": rows, "total": 4}));
         let url = format!("https://r.test/api/agents?limit=100&offset={offset}");
         world.lab.publish_document(&url, page).unwrap();
     }
     let hits = world.finder(["a2a=https://r.test"]).search(&about("weather"), 5).await;
-    assert_eq!((names(&hits), hits.conclusive), (vec!["a", "b", "d"], false));
+    assert_eq!((names(&hits), hits.conclusive), (vec!["x", "y", "z"], false));
 }
 
 #[tokio::test]

@@ -217,7 +217,7 @@ async fn the_loss_of_what_led_to_a_catalog_is_no_clear_withdrawal() {
 async fn a_configured_card_that_has_gone_withdraws_its_agent() {
     let world = World::start().await;
     let agent = ConfiguredAgent::at("ledger", CARD_URL).unwrap();
-    let source = configured_source(&world.network, vec![agent]);
+    let source = configured_source(&world.network, &(world.shelf.clone() as _), vec![agent]);
     world.serve(CARD_URL, Response::new(404));
     assert_eq!(failure(&source.look_up(&request("ledger")).await).kind, ProblemKind::Missing);
 

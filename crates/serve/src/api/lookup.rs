@@ -4,10 +4,11 @@ use std::num::NonZeroU16;
 use std::time::Instant;
 
 use agent_locus::params::InvalidParam;
-use agent_locus::{Discovery, Error, Hits, Query, Skill, Target};
+use agent_locus::{Discovery, Error, Hits, Query, Skill, Target, ToolHits};
 use agent_locus_core::QueryExt as _;
 use agent_locus_core::json::Timed;
 use http::StatusCode;
+use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::call::{Call, refusal};
@@ -28,6 +29,19 @@ const LIMIT: Parameter = Parameter::optional::<NonZeroU16>(
     "limit",
     "The most hits to give, up to 1,000; the default is 20",
 );
+const TOOLS: Parameter = Parameter::optional::<bool>("tools", "Give tools in place of agents");
+const PROBE: Parameter = Parameter::optional::<bool>(
+    "probe",
+    "With `tools`, first ask the best MCP servers whose tools are unknown for them",
+);
+
+/// The hits of a search: agents, or with `tools` their tools.
+#[derive(Serialize, JsonSchema)]
+#[serde(untagged)]
+enum SearchResult {
+    Agents(Hits),
+    Tools(ToolHits),
+}
 
 const INCONCLUSIVE: Reply = Reply::json::<Timed<Discovery>>(
     StatusCode::BAD_GATEWAY,
@@ -61,10 +75,10 @@ pub(super) const DISCOVER: Operation = Operation {
 
 pub(super) const SEARCH: Operation = Operation {
     methods: Methods::GetOrPost,
-    parameters: &[LIMIT],
+    parameters: &[LIMIT, TOOLS, PROBE],
     filters: Filters::WithoutTarget,
     replies: &[
-        Reply::json::<Timed<Hits>>(StatusCode::OK, "The best hits, or definitely none"),
+        Reply::json::<Timed<SearchResult>>(StatusCode::OK, "The best hits, or definitely none"),
         INCONCLUSIVE,
     ],
     handler: Some(|call| Box::pin(search(call))),
@@ -104,13 +118,26 @@ async fn discover(mut call: Call<'_>) -> Result<Response, Refusal> {
 async fn search(mut call: Call<'_>) -> Result<Response, Refusal> {
     let begun = Instant::now();
     let limit = call.optional::<NonZeroU16>(&LIMIT)?.map_or(DEFAULT_LIMIT, |it| it.get().into());
-    let query = call.complete(Query::anywhere())?;
+    let limit = limit.min(MAX_LIMIT);
+    let wants_tools = call.optional::<bool>(&TOOLS)? == Some(true);
+    let mut query = Query::anywhere();
+    if call.optional::<bool>(&PROBE)? == Some(true) {
+        if !wants_tools {
+            return Err(InvalidParam::new(PROBE.name, "a search takes it only with `tools`").into());
+        }
+        query = query.also("mcp-probe");
+    }
+    let query = call.complete(query)?;
     let locus = call.tenant.locus.clone();
     let encoder = call.encoder();
     call.tenant
         .searches
         .run(async move {
-            let result = locus.search_up_to(&query, limit.min(MAX_LIMIT)).await;
+            let result = if wants_tools {
+                locus.search_tools_up_to(&query, limit).await.map(SearchResult::Tools)
+            } else {
+                locus.search_up_to(&query, limit).await.map(SearchResult::Agents)
+            };
             respond(&encoder, result, begun)
         })
         .await

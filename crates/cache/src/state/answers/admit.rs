@@ -4,7 +4,7 @@ use std::collections::HashMap;
 
 use agent_locus_core::{
     AddressPolicy, Agent, AgentId, Answer, Document, Endpoint, Finding, Listing, Misadvertised,
-    PinClaims, Problem, ProblemKind, SourceId, Target,
+    PinClaims, Problem, ProblemKind, SourceId, Target, Tools,
 };
 use smol_str::SmolStr;
 
@@ -89,6 +89,7 @@ pub(crate) fn admit(
                 for agent in claimed {
                     cut_to_size(agent);
                     drop_document_bytes(agent);
+                    agent.tools = Tools::default();
                 }
             }
             _ => {}
@@ -222,7 +223,7 @@ pub(crate) fn drop_document_bytes(agent: &mut Agent) {
 
 const PER_ALLOCATION: usize = 24;
 
-/// Roughly the memory that `agent` holds, without its document's bytes.
+/// Roughly the memory that `agent` holds, without its tools and its document's bytes.
 pub(crate) fn agent_bytes(agent: &Agent) -> usize {
     let Agent { description, version, category, realm, policy, jurisdiction, .. } = agent;
     let texts = [description, version, category, realm, policy, jurisdiction].into_iter().flatten();

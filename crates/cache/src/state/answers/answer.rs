@@ -331,6 +331,10 @@ impl CachedAnswer {
         self.items.len() == earlier.items.len() && self.items.only(keys).all(renews)
     }
 
+    pub(crate) fn is_failing(&self) -> bool {
+        self.listing.backoff.is_some() || self.items.iter().any(|item| item.state.backoff.is_some())
+    }
+
     pub(crate) fn is_large(&self) -> bool {
         self.items.len() >= LARGE
     }

@@ -104,7 +104,7 @@ impl CachedItem {
     }
 
     fn record_finding(&mut self, item: Item, has_skill: bool, arrival: &Arrival) {
-        let Item { mut finding, notes, mut not_found, .. } = item;
+        let Item { mut finding, notes, mut not_found, copy_age, .. } = item;
         let at = arrival.attempt.at;
         let has_agents = has_skill || self.has_recent_agents(arrival);
         if let Some(problem) = take_foreign_reply(&mut not_found, || has_agents) {
@@ -134,6 +134,12 @@ impl CachedItem {
             *ttl = limit.min(*ttl);
         }
         self.apply(finding, notes, arrival);
+        if let Some(age) = copy_age
+            && let Some((_, validity)) = &mut self.state.good
+            && validity.walk == arrival.attempt.walk
+        {
+            validity.backdate(age);
+        }
         if is_failure {
             self.state.judge_foreign_page(has_agents || negative_ttl.is_some(), arrival.now);
         }

@@ -1,5 +1,6 @@
 //! The items of one answer, by key.
 
+use agent_locus_core::Digest;
 use rpds::RedBlackTreeMapSync;
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use smol_str::SmolStr;
@@ -14,15 +15,15 @@ const BYTES_PER_NODE: usize = 128;
 #[derive(Clone, Debug, Default)]
 pub(crate) struct ItemMap {
     items: RedBlackTreeMapSync<SmolStr, CachedItem>,
-    /// Many agents can share one document, which counts once.
-    bodies: RedBlackTreeMapSync<[u8; 32], SharedBody>,
+    /// Many agents can share one document or one list of tools, which counts once.
+    shared: RedBlackTreeMapSync<Digest, Shared>,
     bytes: usize,
     unlisted: usize,
     with_not_found: usize,
 }
 
 #[derive(Clone, Copy, Debug)]
-struct SharedBody {
+struct Shared {
     users: usize,
     bytes: usize,
 }
@@ -71,12 +72,11 @@ impl ItemMap {
         self.bytes += BYTES_PER_NODE + item.bytes();
         self.unlisted += usize::from(!item.listed);
         self.with_not_found += usize::from(item.not_found_since.is_some());
-        for document in item.documents() {
-            if let Some(body) = self.bodies.get_mut(&document.sha256) {
-                body.users += 1;
+        for (digest, bytes) in shared_parts(&item) {
+            if let Some(shared) = self.shared.get_mut(&digest) {
+                shared.users += 1;
             } else {
-                let bytes = document.body.iter().chain(&document.routes).map(|it| it.len()).sum();
-                self.bodies.insert_mut(document.sha256, SharedBody { users: 1, bytes });
+                self.shared.insert_mut(digest, Shared { users: 1, bytes });
                 self.bytes += bytes;
             }
         }
@@ -94,15 +94,25 @@ impl ItemMap {
         self.bytes -= BYTES_PER_NODE + item.bytes();
         self.unlisted -= usize::from(!item.listed);
         self.with_not_found -= usize::from(item.not_found_since.is_some());
-        for document in item.documents() {
-            let Some(body) = self.bodies.get_mut(&document.sha256) else { continue };
-            body.users -= 1;
-            if body.users == 0 {
-                self.bytes -= body.bytes;
-                self.bodies.remove_mut(&document.sha256);
+        for (digest, _) in shared_parts(item) {
+            let Some(shared) = self.shared.get_mut(&digest) else { continue };
+            shared.users -= 1;
+            if shared.users == 0 {
+                self.bytes -= shared.bytes;
+                self.shared.remove_mut(&digest);
             }
         }
     }
+}
+
+/// The digest and the size of each of its documents and lists of tools.
+fn shared_parts(item: &CachedItem) -> impl Iterator<Item = (Digest, usize)> {
+    let documents = item.documents().map(|document| {
+        let bytes = document.body.iter().chain(&document.routes).map(|it| it.len()).sum();
+        (Digest::of([document.sha256]), bytes)
+    });
+    let tools = item.agents().iter().map(|agent| &agent.tools).filter(|tools| !tools.is_empty());
+    documents.chain(tools.map(|tools| (tools.digest(), tools.bytes())))
 }
 
 impl FromIterator<CachedItem> for ItemMap {

@@ -78,6 +78,13 @@ impl Validity {
         self.fresh_until.since(self.checked_at)
     }
 
+    /// For a copy that was read `age` before the walk that brought it, as a stored answer is.
+    pub(crate) fn backdate(&mut self, age: Duration) {
+        self.checked_at = self.checked_at - age;
+        self.fresh_until = self.fresh_until - age;
+        self.walk = Sequence::default();
+    }
+
     /// Ends its TTL early, unless that would stop it from being served.
     pub(crate) fn mark_stale(&mut self, at: Timestamp) {
         if self.may_go_stale {

@@ -83,7 +83,7 @@ fn is_from_handshake(agent: &Agent) -> bool {
     agent.sources.iter().any(|source| matches!(source.as_str(), "mcp-probe" | "config-probe"))
 }
 
-/// A verified agent takes nothing from a handshake, so one that shows more is listed beside it.
+/// A verified agent takes no capability from a handshake, so one that shows more is listed beside it.
 fn would_hide_tools(stronger: &Agent, weaker: &Agent) -> bool {
     is_from_handshake(weaker)
         && stronger.trust != Trust::default()
@@ -96,8 +96,15 @@ fn fill_gaps(stronger: &mut Agent, weaker: &Agent) {
     if stronger.honored_selectors.is_none() {
         stronger.honored_selectors.clone_from(&weaker.honored_selectors);
     }
+    // They come from the endpoint that was verified, and no filter reads them.
+    if is_from_handshake(weaker) && !weaker.tools.is_empty() {
+        stronger.tools.clone_from(&weaker.tools);
+    }
     if stronger.trust != Trust::default() {
         return;
+    }
+    if stronger.tools.is_empty() {
+        stronger.tools.clone_from(&weaker.tools);
     }
     if stronger.oauth.is_none() {
         stronger.oauth.clone_from(&weaker.oauth);

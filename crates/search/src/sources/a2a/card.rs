@@ -127,6 +127,7 @@ fn agent_of(
         skills = labels(list(card, "capabilities"), &["name", "id"]).collect();
     }
     agent.capabilities = found.limited("skills", MAX_CAPABILITIES, skills);
+    agent.tools = super::skills::declared_in(card);
     agent.tags = found.limited("tags", MAX_CAPABILITIES, skill_tags(card));
     agent.description = text(card, &["description"]).map(Into::into);
     agent.version = scalar(&card["version"]).map(Into::into);

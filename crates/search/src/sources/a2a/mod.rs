@@ -2,6 +2,7 @@
 
 pub(crate) mod card;
 pub(crate) mod signature;
+pub(crate) mod skills;
 
 const CARD_PATH: &str = "/.well-known/agent-card.json";
 /// The second is the path before 0.3.

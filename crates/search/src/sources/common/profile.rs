@@ -1,11 +1,13 @@
 //! What TXT records, descriptors and catalog entries can all say about an agent.
 
-use agent_locus_core::{Agent, OAuthDetails};
+use agent_locus_core::{Agent, OAuthDetails, Protocol, Tools};
 use smol_str::SmolStr;
 
 #[derive(Clone, Default)]
 pub(crate) struct Profile {
     pub(crate) capabilities: Vec<SmolStr>,
+    /// The tools that it describes, for each protocol that it can be read in.
+    pub(crate) tools: Vec<(Protocol, Tools)>,
     pub(crate) tags: Vec<SmolStr>,
     pub(crate) auth: Vec<SmolStr>,
     pub(crate) oauth: Option<Box<OAuthDetails>>,
@@ -37,6 +39,15 @@ impl Profile {
             if known.is_none() {
                 known.clone_from(offered);
             }
+        }
+        // An OpenAPI description is that of a plain HTTPS agent too.
+        let is_own = |of: &Protocol| {
+            *of == agent.protocol || (*of == Protocol::OpenApi && agent.protocol == Protocol::Https)
+        };
+        if agent.tools.is_empty()
+            && let Some((_, tools)) = self.tools.iter().find(|(of, _)| is_own(of))
+        {
+            agent.tools = tools.clone();
         }
         if agent.oauth.is_none() {
             agent.oauth.clone_from(&self.oauth);

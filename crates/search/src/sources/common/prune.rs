@@ -7,6 +7,7 @@ use std::fmt;
 use agent_locus_net::parse::budget::Budget;
 use serde::Deserialize;
 use serde::de::{DeserializeSeed, Deserializer, Error, MapAccess, SeqAccess, Visitor};
+use serde_json::value::RawValue;
 use serde_json::{Map, Value};
 
 /// A value's slot in its container, with the slack that a growing container leaves.
@@ -15,7 +16,7 @@ const BYTES_PER_VALUE: usize = 96;
 const BYTES_PER_KEY: usize = 80;
 /// The smallest allocation of an array or object that is not empty.
 const BYTES_PER_CONTAINER: usize = 256;
-const MERGE_KEY: &str = "<<";
+pub(crate) const MERGE_KEY: &str = "<<";
 pub(crate) const REFERENCE_KEY: &str = "$ref";
 
 /// Which parts of a value to build. The rest is passed over.
@@ -26,6 +27,8 @@ pub(crate) enum Keep {
     Scalar,
     /// A scalar as it is spelt, if [`Pruner::is_verbatim`] is set.
     Verbatim,
+    /// All of it as a string of JSON, which takes far less time and memory than its tree.
+    Text,
     /// These fields of an object, in any letter case, and its `$ref`.
     Fields(&'static [(&'static str, Keep)]),
     /// Up to this many items of an array, or fields of an object.
@@ -71,9 +74,21 @@ impl Targets {
     }
 }
 
+/// What a pass reads.
+#[derive(Clone, Copy)]
+pub(crate) enum Input {
+    Json,
+    Yaml,
+    /// What an earlier pass has built, in which [`Keep::Text`] is a string already.
+    Pruned,
+}
+
 /// The state of one pass over a document.
 pub(crate) struct Pruner<'a> {
     budget: &'a Budget,
+    pub(crate) input: Input,
+    /// What YAML may still be turned into for [`Keep::Text`]. Past that, such values are null.
+    pub(crate) text_bytes_left: Cell<usize>,
     /// Whether the format's strings need no quotes, so that `1.10` can be read as one.
     pub(crate) is_verbatim: bool,
     /// The limit at which a list was cut, if one was.
@@ -82,7 +97,30 @@ pub(crate) struct Pruner<'a> {
 
 impl<'a> Pruner<'a> {
     pub(crate) fn new(budget: &'a Budget) -> Self {
-        Self { budget, is_verbatim: false, cut_at: Cell::new(None) }
+        Self {
+            budget,
+            input: Input::Pruned,
+            text_bytes_left: Cell::new(0),
+            is_verbatim: false,
+            cut_at: Cell::new(None),
+        }
+    }
+
+    /// Text is no larger than a few times its document, so only its copies count against the budget.
+    fn read_text<'de, D: Deserializer<'de>>(&self, from: D) -> Result<Value, D::Error> {
+        match self.input {
+            Input::Json => {
+                Ok(String::from(Box::<str>::from(Box::<RawValue>::deserialize(from)?)).into())
+            }
+            Input::Yaml if self.text_bytes_left.get() == 0 => self.read(from, Keep::Nothing, None),
+            Input::Yaml => {
+                let text = Pruner::new(&Budget::default()).read(from, Keep::All, None)?.to_string();
+                let left = self.text_bytes_left.get().checked_sub(text.len());
+                self.text_bytes_left.set(left.unwrap_or(0));
+                Ok(left.map(|_| text).into())
+            }
+            Input::Pruned => self.read(from, Keep::Scalar, None),
+        }
     }
 
     /// Builds what `keep` and `targets` name. If it fails, the budget may be the reason.
@@ -176,6 +214,8 @@ impl<'de> DeserializeSeed<'de> for Node<'_> {
         self.pruner.budget.check().map_err(|problem| D::Error::custom(problem.message))?;
         if self.is_skipped() {
             from.deserialize_ignored_any(self)
+        } else if matches!(self.keep, Keep::Text) {
+            self.pruner.read_text(from)
         } else if matches!(self.keep, Keep::Verbatim) && self.pruner.is_verbatim {
             Option::<String>::deserialize(from).map(Into::into)
         } else {

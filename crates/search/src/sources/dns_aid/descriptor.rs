@@ -1,12 +1,14 @@
 //! A capability descriptor, which may well be a card or an OpenAPI description.
 
-use agent_locus_core::{Agent, Endpoint, Problem, ProblemKind, Protocol, without_secrets};
+use std::collections::HashSet;
+
+use agent_locus_core::{Agent, Endpoint, Problem, ProblemKind, Protocol, Tool, without_secrets};
 use agent_locus_net::parse::budget::Budget;
 use serde_json::Value;
 use url::Url;
 
 use super::names::any_protocol;
-use crate::sources::a2a::card;
+use crate::sources::a2a::{card, skills};
 use crate::sources::common::address::has_word;
 use crate::sources::common::json::{self, labels, list, members, string, text};
 use crate::sources::common::oauth;
@@ -55,6 +57,7 @@ impl Descriptor {
             } else {
                 capabilities
             },
+            tools: vec![(Protocol::A2a, skills::declared_in(json))],
             tags: distinct(labels(list(json, "useCases"), &[]).chain(card::skill_tags(json))),
             auth: auth::declared_in(json),
             oauth: oauth::declared_in(json),
@@ -93,6 +96,11 @@ impl Descriptor {
         let mut api = found.agents.pop()?;
         // Only the record chooses the host, so an operation with servers of its own is not offered.
         api.capabilities.retain(|it| api.capability_endpoints.iter().all(|(other, _)| other != it));
+        if !api.capability_endpoints.is_empty() {
+            let offered: HashSet<_> = api.capabilities.iter().collect();
+            let tools = api.tools.iter().filter(|tool| offered.contains(&tool.name));
+            api.tools = tools.map(|tool| Tool::clone(tool)).collect();
+        }
         let mut descriptor = Self {
             profile: Profile::default(),
             omission: found.omission,
@@ -115,6 +123,7 @@ impl Descriptor {
                 std::mem::swap(known, offered);
             }
         }
+        profile.tools.push((agent.protocol.clone(), agent.tools));
         profile.oauth = profile.oauth.take().or(agent.oauth);
         profile.description = profile.description.take().or(agent.description);
         profile.version = agent.version.or(profile.version.take());

@@ -161,7 +161,7 @@ async fn read(
 }
 
 /// What `body` declares, with the freshness of any other files that are part of it.
-async fn parse(
+pub(crate) async fn parse(
     walk: &Walk<'_>,
     document: &mut Document,
     body: Bytes,

@@ -2,7 +2,7 @@
 
 pub(crate) mod content;
 pub(super) mod fallback;
-pub(super) mod locate;
+pub(crate) mod locate;
 pub(super) mod named;
 mod source;
 
@@ -21,7 +21,7 @@ pub(crate) enum Format {
 }
 
 /// For a URL that may serve anything. Every source asks for it alike, so that one fetch serves all.
-pub(super) const ANY_DOCUMENT: FetchOptions = FetchOptions {
+pub(crate) const ANY_DOCUMENT: FetchOptions = FetchOptions {
     max_bytes: content::MAX_BYTES,
     timeout: Duration::from_secs(30),
     ..FetchOptions::DOCUMENT

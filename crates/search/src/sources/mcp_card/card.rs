@@ -115,6 +115,7 @@ fn read(
 
     let mut agent = Agent::new(name, Protocol::Mcp, endpoints);
     agent.capabilities = found.limited("tools", MAX_CAPABILITIES, offered(card, "tools"));
+    agent.tools = super::tools::declared_in(card, &agent.capabilities);
     let tagged = |key, label| offered(card, key).into_iter().map(move |it| tag(label, &it));
     let tags = ["tags", "categories"].map(|key| labels(one_or_many(&card[key]), &[]));
     let others = tagged("prompts", "prompt").chain(tagged("resources", "resource"));

@@ -2,6 +2,7 @@
 
 pub(super) mod card;
 mod endpoints;
+mod tools;
 
 use url::Url;
 

@@ -214,12 +214,12 @@ impl Probe<'_> {
         }
     }
 
-    /// `cacheScope: private` forbids sharing between credentials. Without one, every caller is alike.
-    /// The query string of a URL that was given may be a credential too.
+    /// `cacheScope: private` forbids sharing between credentials, which views already keep apart.
+    /// A URL's query string may be a credential too, and nobody has said that its answers may be stored.
     fn is_private(&self, info: &ServerInfo) -> bool {
         let has_secret_query =
             self.request.target.url().is_some_and(|given| given.query().is_some());
-        info.has_private_scope && (has_secret_query || self.walk.authenticates(&info.url))
+        info.has_private_scope && has_secret_query
     }
 }
 

@@ -3,8 +3,10 @@
 use std::collections::HashSet;
 use std::time::Duration;
 
-use agent_locus_core::{Agent, Finding, Freshness, OAuthDetails, Problem, ProblemKind};
-use rmcp::model::CacheScope;
+use agent_locus_core::{
+    Agent, Finding, Freshness, OAuthDetails, Problem, ProblemKind, Tool, Tools,
+};
+use rmcp::model::{self, CacheScope};
 use smol_str::SmolStr;
 use url::Url;
 
@@ -26,7 +28,7 @@ pub(super) struct ServerInfo {
     version: Option<SmolStr>,
     instructions: Option<SmolStr>,
     protocol_version: Option<SmolStr>,
-    tools: Vec<SmolStr>,
+    tools: Tools,
     tags: Vec<SmolStr>,
     /// Set if it would say no more without authentication.
     pub(super) challenge: Option<Challenge>,
@@ -48,7 +50,7 @@ impl ServerInfo {
             version: None,
             instructions: None,
             protocol_version: None,
-            tools: Vec::new(),
+            tools: Tools::default(),
             tags: Vec::new(),
             challenge: None,
             oauth: None,
@@ -107,7 +109,7 @@ impl ServerInfo {
         let (tools, prompts, resources) = session.lists(time_limit).await;
         let has_no_tool_page = matches!(tools, Some(Err(_)));
         let tools = info.take(tools, &judge);
-        info.tools = tools.iter().map(|tool| tool.name.as_ref().into()).collect();
+        info.tools = tools.into_iter().map(tool_of).collect();
         let tools_failure = info.failures.first().filter(|_| has_no_tool_page).cloned();
         for prompt in info.take(prompts, &judge) {
             info.tags.push(tag("prompt", &prompt.name));
@@ -176,8 +178,11 @@ impl ServerInfo {
             agent.auth = vec![challenge.kind.clone()];
         }
         agent.oauth = self.oauth.clone().or(agent.oauth);
-        add_new(&mut agent.capabilities, &self.tools);
-        add_new(&mut agent.tags, &self.tags);
+        add_new(&mut agent.capabilities, self.tools.iter().map(|tool| &tool.name));
+        add_new(&mut agent.tags, self.tags.iter());
+        if !self.tools.is_empty() {
+            agent.tools = self.tools.clone();
+        }
         agent.description = agent.description.or(self.instructions.clone());
         agent.version = self.version.clone().or(agent.version);
         for endpoint in &mut agent.endpoints {
@@ -195,7 +200,20 @@ impl ServerInfo {
     }
 }
 
-fn add_new(names: &mut Vec<SmolStr>, more: &[SmolStr]) {
+fn tool_of(listed: model::Tool) -> Tool {
+    let hints = listed.annotations.unwrap_or_default();
+    let mut tool = Tool::new(listed.name);
+    tool.description = listed.description.filter(|it| !it.trim().is_empty()).map(Into::into);
+    tool.input_schema = Some(listed.input_schema.as_ref().into());
+    tool.annotations.title = listed.title.or(hints.title).map(Into::into);
+    tool.annotations.read_only = hints.read_only_hint;
+    tool.annotations.destructive = hints.destructive_hint;
+    tool.annotations.idempotent = hints.idempotent_hint;
+    tool.annotations.open_world = hints.open_world_hint;
+    tool
+}
+
+fn add_new<'a>(names: &mut Vec<SmolStr>, more: impl Iterator<Item = &'a SmolStr>) {
     let mut known: HashSet<_> = names.iter().cloned().collect();
-    names.extend(more.iter().filter(|name| known.insert(SmolStr::clone(name))).cloned());
+    names.extend(more.filter(|name| known.insert(SmolStr::clone(name))).cloned());
 }

@@ -8,8 +8,8 @@ use agent_locus_net::walk::timed_out;
 use agent_locus_net::{HttpClient, NamedBy, Network};
 use futures_util::future::join3;
 use http::StatusCode;
+use rmcp::model::{CallToolRequestParams, CallToolResult, Prompt, Resource, Tool};
 use rmcp::model::{ClientCapabilities, ClientConfig, ErrorCode, Implementation, ProtocolVersion};
-use rmcp::model::{Prompt, Resource, Tool};
 use rmcp::service::{ClientCacheConfig, ClientLifecycleMode, ClientServiceExt};
 use rmcp::service::{Peer, RoleClient, RunningService, ServiceError};
 use rmcp::transport::streamable_http_client::StreamableHttpClientTransport;
@@ -179,6 +179,21 @@ impl McpSession {
     /// Its tools alone. A fault after the first page is in [`McpList::cut_short`].
     pub async fn tools(&self) -> Result<McpList<Tool>, ServiceError> {
         list::read(self.server(), None).await
+    }
+
+    /// A tool's schema may want arguments copied to headers, which rmcp does once it has seen the list.
+    /// A server refuses a call without them before it acts, so that call is made again.
+    pub async fn call_tool(
+        &self,
+        params: CallToolRequestParams,
+    ) -> Result<CallToolResult, ServiceError> {
+        match self.server().call_tool(params.clone()).await {
+            Err(ServiceError::McpError(error)) if error.code == ErrorCode::HEADER_MISMATCH => {
+                self.tools().await?;
+                self.server().call_tool(params).await
+            }
+            result => result,
+        }
     }
 
     /// Whether the server has given it an id, and so may keep state for it.

@@ -32,6 +32,7 @@ pub(in crate::sources) fn version(document: &Value) -> Option<SmolStr> {
 /// Adds the agent of the outline `api` to `found`, which has the problems met so far.
 pub(super) fn read(
     api: &Value,
+    description_bytes: usize,
     base: Option<&Url>,
     budget: &Budget,
     mut found: Inspection,
@@ -59,6 +60,7 @@ pub(super) fn read(
             agent.capability_endpoints.push((operation.id.clone(), endpoints));
         }
     }
+    agent.tools = super::tools::of(api, &operations, description_bytes, budget.spent());
     let tags = operations.iter().flat_map(|operation| one_or_many(&operation.details["tags"]));
     let tags = tags.filter_map(name_in);
     agent.tags = found.limited("tags", MAX_CAPABILITIES, tags);
@@ -72,20 +74,25 @@ pub(super) fn read(
 
 /// The id, method and path of each operation.
 pub(super) fn routes(api: &Value) -> Vec<(SmolStr, String, String)> {
-    let route = |Operation { id, method, path, .. }| {
-        (id, method.to_uppercase(), format!("{}{path}", missing_slash(path)))
-    };
+    let route = |it: Operation<'_>| (it.id.clone(), it.method.to_uppercase(), it.absolute_path());
     operations(api, &mut Inspection::default()).into_iter().map(route).collect()
 }
 
-struct Operation<'a> {
+pub(super) struct Operation<'a> {
     /// Unique within the description.
-    id: SmolStr,
-    method: &'a str,
-    path: &'a str,
-    details: &'a Value,
+    pub(super) id: SmolStr,
+    pub(super) method: &'a str,
+    pub(super) path: &'a str,
+    pub(super) path_item: &'a Value,
+    pub(super) details: &'a Value,
     /// Its own, or else its path's. `None` means the API's.
     servers: Option<&'a Value>,
+}
+
+impl Operation<'_> {
+    pub(super) fn absolute_path(&self) -> String {
+        format!("{}{}", missing_slash(self.path), self.path)
+    }
 }
 
 /// In the document's order. Webhooks are not among them: it is the API that calls those.
@@ -117,7 +124,7 @@ fn operations<'a>(api: &'a Value, found: &mut Inspection) -> Vec<Operation<'a>> 
             }
             taken.insert(id.clone());
             let servers = Servers::named_in(details).or_else(|| Servers::named_in(item));
-            operations.push(Operation { id, method, path, details, servers });
+            operations.push(Operation { id, method, path, path_item: item, details, servers });
         }
     }
     operations

@@ -1,4 +1,5 @@
-//! A description without its schemas, parameters and responses, which are nearly all of its bytes.
+//! A description without its responses, and with its schemas and parameters unparsed. Those are nearly
+//! all of its bytes.
 
 use std::collections::BTreeMap;
 
@@ -10,7 +11,7 @@ use url::Url;
 use super::reference::Reference;
 use super::{description, syntax};
 use crate::sources::common::inspection::{MAX_CAPABILITIES, MAX_ENDPOINTS};
-use crate::sources::common::prune::Keep::{self, Each, Fields, Scalar, Verbatim};
+use crate::sources::common::prune::Keep::{self, Each, Fields, Scalar, Text, Verbatim};
 use crate::sources::common::prune::{Pruner, Targets};
 use crate::sources::{Inspection, malformed};
 
@@ -33,14 +34,28 @@ const SCHEME: Keep = Fields(&[
 const SCHEMES: Keep = Each(MAX_ITEMS, &SCHEME);
 const VARIABLES: Keep = Each(MAX_ITEMS, &Fields(&[("default", Scalar)]));
 const SERVERS: Keep = Each(MAX_ENDPOINTS, &Fields(&[("url", Scalar), ("variables", VARIABLES)]));
+const MEDIA_TYPES: Keep = Each(MAX_ITEMS, &Scalar);
+const TEXTS: Keep = Each(usize::MAX, &Text);
+const COMPONENTS: Keep = Fields(&[
+    ("securitySchemes", SCHEMES),
+    ("schemas", TEXTS),
+    ("parameters", TEXTS),
+    ("requestBodies", TEXTS),
+]);
 const OPERATION: Keep = Fields(&[
     ("operationId", Scalar),
+    ("summary", Scalar),
+    ("description", Scalar),
+    ("parameters", Text),
+    ("requestBody", Text),
+    ("consumes", MEDIA_TYPES),
     ("tags", Each(MAX_ITEMS, &Scalar)),
     ("security", SECURITY),
     ("servers", SERVERS),
 ]);
 const PATH_ITEM: Keep = Fields(&[
     ("servers", SERVERS),
+    ("parameters", Text),
     ("get", OPERATION),
     ("put", OPERATION),
     ("post", OPERATION),
@@ -70,13 +85,18 @@ const OUTLINE: Keep = Fields(&[
     ("paths", Each(MAX_CAPABILITIES, &PATH_ITEM)),
     ("security", SECURITY),
     ("securityDefinitions", SCHEMES),
-    ("components", Fields(&[("securitySchemes", SCHEMES)])),
+    ("components", COMPONENTS),
+    ("consumes", MEDIA_TYPES),
+    ("definitions", TEXTS),
+    ("parameters", TEXTS),
 ]);
 
 /// A description, into which the referents of its `$ref`s are copied as their files are read.
 pub(crate) struct Outline {
     pub(super) api: Value,
     pub(super) budget: Budget,
+    /// The size of the description's own file.
+    bytes: usize,
     base: Option<Url>,
     /// The references that wait for each file on the description's own origin.
     waiting: BTreeMap<Url, Vec<Reference>>,
@@ -102,6 +122,7 @@ impl Outline {
         let mut outline = Self {
             api: parsed.value,
             budget: budget.clone(),
+            bytes: text.len(),
             base: base.cloned(),
             waiting: BTreeMap::new(),
             report: Inspection::default(),
@@ -123,7 +144,7 @@ impl Outline {
         for references in self.take_waiting().into_values() {
             self.give_up(&references, &why);
         }
-        description::read(&self.api, self.base.as_ref(), &self.budget, self.report)
+        description::read(&self.api, self.bytes, self.base.as_ref(), &self.budget, self.report)
     }
 
     pub(super) fn take_waiting(&mut self) -> BTreeMap<Url, Vec<Reference>> {

@@ -77,14 +77,7 @@ impl Reference {
 
     /// The keys that lead to its referent. `None` if its fragment is no JSON pointer.
     pub(super) fn keys(&self) -> Option<Vec<String>> {
-        let fragment = self.written.split_once('#').map_or("", |(_, fragment)| fragment);
-        let pointer = percent_decode_str(fragment).decode_utf8_lossy();
-        if matches!(&*pointer, "" | "/") {
-            return Some(Vec::new());
-        }
-        let keys = pointer.strip_prefix('/')?.split('/');
-        let unescape = |key: &str| key.replace("~1", "/").replace("~0", "~");
-        (keys.clone().count() <= MAX_POINTER_KEYS).then(|| keys.map(unescape).collect())
+        pointer_keys(self.written.split_once('#').map_or("", |(_, fragment)| fragment))
     }
 
     pub(super) fn referent<'a>(&self, file: &'a Value) -> Option<&'a Value> {
@@ -115,4 +108,15 @@ impl Reference {
         let file = without_secrets(written);
         why.about(format_args!("the $ref {file}{fragment} is not followed"))
     }
+}
+
+/// The keys in the fragment of a `$ref`. `None` if it is no JSON pointer.
+pub(super) fn pointer_keys(fragment: &str) -> Option<Vec<String>> {
+    let pointer = percent_decode_str(fragment).decode_utf8_lossy();
+    if matches!(&*pointer, "" | "/") {
+        return Some(Vec::new());
+    }
+    let keys = pointer.strip_prefix('/')?.split('/');
+    let unescape = |key: &str| key.replace("~1", "/").replace("~0", "~");
+    (keys.clone().count() <= MAX_POINTER_KEYS).then(|| keys.map(unescape).collect())
 }

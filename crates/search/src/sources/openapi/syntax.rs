@@ -9,7 +9,7 @@ use serde_saphyr::{DuplicateKeyPolicy, Error as YamlError, MergeKeyPolicy, NonFi
 
 use super::description::{VERSION_KEYS, version};
 use crate::sources::common::json;
-use crate::sources::common::prune::{Keep, Pruner, Targets};
+use crate::sources::common::prune::{Input, Keep, Pruner, Targets};
 use crate::sources::malformed;
 
 const MAX_YAML_DEPTH: usize = 64;
@@ -22,6 +22,9 @@ const MAX_YAML_ANCHORED_EVENTS: usize = 400_000;
 const MAX_YAML_REPLAYED_EVENTS: usize = 1_000_000;
 const MIN_YAML_REPLAYED_EVENTS: usize = 50_000;
 const YAML_REPLAYED_EVENTS_PER_BYTE: usize = 4;
+/// What aliases may expand the parts that are kept as text to.
+const TEXT_BYTES_PER_YAML_BYTE: usize = 3;
+const MIN_TEXT_BYTES: usize = 256 << 10;
 
 const VERSION: Keep = Keep::Fields(&[("openapi", Keep::Scalar), ("swagger", Keep::Scalar)]);
 
@@ -55,10 +58,13 @@ pub(super) fn parse(
 ) -> Result<Parsed, Problem> {
     let mut pruner = Pruner::new(budget);
     let value = if json::looks_like_json(text) {
+        pruner.input = Input::Json;
         json::prune(text, &pruner, keep, targets)
     } else {
         let text = &*acceptable_yaml(text);
+        pruner.input = Input::Yaml;
         pruner.is_verbatim = true;
+        pruner.text_bytes_left.set(text.len() * TEXT_BYTES_PER_YAML_BYTE + MIN_TEXT_BYTES);
         let mut value = prune_yaml(text, &pruner, keep, targets);
         // What was to be read verbatim is no scalar, as with an unfilled `version: {{ VERSION }}`.
         if matches!(value, Err(YamlError::Unexpected { .. })) {

@@ -114,6 +114,20 @@ async fn a_search_ranks_what_is_known_and_resolve_confirms_it() {
 }
 
 #[tokio::test]
+async fn a_search_gives_tools_on_request() {
+    let stage = Stage::new().await;
+    let server = stage.serve().await;
+    get(&server, "/v1/discover?target=shop.test").await;
+
+    let (status, found) = get(&server, "/v1/search?text=review&tools=true").await;
+    let (refused, _) = get(&server, "/v1/search?text=review&probe=true").await;
+
+    assert_eq!((status, each(&found["tools"], "name")), (200, vec!["review"]));
+    assert_eq!(each(&found["tools"], "agent"), ["shop.test,name=a2,transport=mcp"]);
+    assert_eq!(refused, 400);
+}
+
+#[tokio::test]
 async fn a_search_that_waits_for_a_registry_holds_up_nothing_and_may_be_inconclusive() {
     let stage = Stage::new().await;
     stage.lab.publish_document("https://find.test/search", Response::new(500)).unwrap();

@@ -2,11 +2,12 @@
 
 use std::time::Duration;
 
-use agent_locus::mcp::McpSession;
-use agent_locus::{Failure, Outcome};
+use agent_locus_core::{Failure, Outcome};
 use rmcp::ServiceError;
 use rmcp::model::{ErrorCode, PingRequest};
 use tokio::time::timeout;
+
+use super::McpSession;
 
 const PING_TIME: Duration = Duration::from_secs(2);
 const REFUSALS: [ErrorCode; 3] =
@@ -33,7 +34,7 @@ pub(super) async fn is_usable_after(session: &McpSession, error: &ServiceError) 
 
 /// Why a remote call has no result, and how far it got.
 #[derive(Clone, Debug, thiserror::Error)]
-pub(crate) enum CallError {
+pub enum CallError {
     /// It failed before its request was made.
     #[error("{0}")]
     NotSent(String),
@@ -47,9 +48,11 @@ pub(crate) enum CallError {
 
 /// A failed call, and what it says about the server's address.
 #[derive(Clone, Debug)]
-pub(super) struct Failed {
-    pub(super) error: CallError,
-    pub(super) outcome: Outcome,
+pub struct Failed {
+    /// Why.
+    pub error: CallError,
+    /// What to report.
+    pub outcome: Outcome,
 }
 
 impl Failed {

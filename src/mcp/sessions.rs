@@ -1,15 +1,14 @@
 //! The sessions that are kept open between calls.
 
 use std::collections::HashMap;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Weak};
 use std::time::Duration;
 
-use agent_locus::Outcome;
 use futures_util::FutureExt as _;
 use futures_util::future::{BoxFuture, Shared};
 use parking_lot::Mutex;
 use tokio::time::{Instant, sleep};
-use tokio_util::task::AbortOnDropHandle;
 
 use super::error::Failed;
 
@@ -33,37 +32,44 @@ impl<S> Entry<S> {
 }
 
 /// A bounded table of sessions. One that leaves it is dropped, and so closed, after its last call.
-pub(super) struct Sessions<S>(Arc<Entries<S>>);
+pub(crate) struct Sessions<S> {
+    entries: Arc<Entries<S>>,
+    is_swept: AtomicBool,
+}
 
 impl<S: Send + Sync + 'static> Sessions<S> {
-    pub(super) fn new() -> Self {
-        let entries = Arc::default();
-        tokio::spawn(drop_idle(Arc::downgrade(&entries)));
-        Self(entries)
+    pub(crate) fn new() -> Self {
+        Self { entries: Arc::default(), is_swept: AtomicBool::new(false) }
+    }
+
+    /// The task that drops idle sessions, unless it has been taken before.
+    pub(super) fn start_sweeping(&self) -> Option<impl Future<Output = ()> + use<S>> {
+        let was_swept = self.is_swept.swap(true, Ordering::Relaxed);
+        (!was_swept).then(|| drop_idle(Arc::downgrade(&self.entries)))
     }
 
     /// The session under `key`, if it is open.
     pub(super) fn get(&self, key: &str) -> Option<Arc<S>> {
-        let mut entries = self.0.lock();
+        let mut entries = self.entries.lock();
         let entry = entries.get_mut(key)?;
         entry.last_used = Instant::now();
         entry.result()?.ok()
     }
 
     /// The session under `key`. If there is none, `handshake` runs once for all concurrent callers.
-    pub(super) async fn get_or_open(
+    pub(super) async fn get_or_open<F: Future<Output = Result<S, Failed>> + Send + 'static>(
         &self,
         key: &str,
-        handshake: impl Future<Output = Result<S, Failed>> + Send + 'static,
+        handshake: impl FnOnce() -> F,
     ) -> Opened<S> {
         let shared = {
-            let mut entries = self.0.lock();
+            let mut entries = self.entries.lock();
             entries.retain(|_, entry| !matches!(entry.result(), Some(Err(_))));
             if entries.len() >= MAX_SESSIONS && !entries.contains_key(key) {
                 evict_least_recently_used(&mut entries);
             }
             let entry = entries.entry(key.to_owned()).or_insert_with(|| Entry {
-                handshake: spawn(handshake),
+                handshake: handshake().map(|opened| opened.map(Arc::new)).boxed().shared(),
                 last_used: Instant::now(),
             });
             entry.handshake.clone()
@@ -73,7 +79,7 @@ impl<S: Send + Sync + 'static> Sessions<S> {
 
     /// Forgets `session`, unless another has already taken its place.
     pub(super) fn remove(&self, key: &str, session: &Arc<S>) {
-        let mut entries = self.0.lock();
+        let mut entries = self.entries.lock();
         if let Some(Ok(current)) = entries.get(key).and_then(Entry::result)
             && Arc::ptr_eq(&current, session)
         {
@@ -83,21 +89,10 @@ impl<S: Send + Sync + 'static> Sessions<S> {
 
     /// Empties the table, and gives the sessions that no call is using.
     pub(super) fn take_unused(&self) -> Vec<S> {
-        let open: Vec<_> = self.0.lock().drain().filter_map(|(_, it)| it.result()?.ok()).collect();
+        let open: Vec<_> =
+            self.entries.lock().drain().filter_map(|(_, it)| it.result()?.ok()).collect();
         open.into_iter().filter_map(Arc::into_inner).collect()
     }
-}
-
-/// On a task of its own, a handshake ends on time even if its callers have left.
-fn spawn<S: Send + Sync + 'static>(
-    handshake: impl Future<Output = Result<S, Failed>> + Send + 'static,
-) -> Shared<BoxFuture<'static, Opened<S>>> {
-    let task = AbortOnDropHandle::new(tokio::spawn(handshake));
-    let opened = task.map(|ended| match ended {
-        Ok(result) => result.map(Arc::new),
-        Err(error) => Err(Failed::not_sent(Outcome::AppError, error)),
-    });
-    opened.boxed().shared()
 }
 
 fn evict_least_recently_used<S>(entries: &mut HashMap<String, Entry<S>>) {
@@ -119,15 +114,20 @@ async fn drop_idle<S>(entries: Weak<Entries<S>>) {
 mod tests {
     use std::future::ready;
 
+    use agent_locus_core::Outcome;
+
     use super::*;
 
     async fn open(sessions: &Sessions<usize>, number: usize) -> Weak<usize> {
-        Arc::downgrade(&sessions.get_or_open(&number.to_string(), ready(Ok(number))).await.unwrap())
+        Arc::downgrade(
+            &sessions.get_or_open(&number.to_string(), || ready(Ok(number))).await.unwrap(),
+        )
     }
 
     #[tokio::test(start_paused = true)]
     async fn only_an_idle_session_is_dropped() {
         let sessions = Sessions::new();
+        tokio::spawn(sessions.start_sweeping().unwrap());
         let idle = open(&sessions, 1).await;
         let busy = open(&sessions, 2).await;
         for _ in 0..4 {
@@ -158,7 +158,7 @@ mod tests {
             sleep(Duration::from_secs(1)).await;
             Err(Failed::not_sent(Outcome::Timeout, ""))
         };
-        assert!(sessions.get_or_open("1", failing).now_or_never().is_none());
+        assert!(sessions.get_or_open("1", || failing).now_or_never().is_none());
         sleep(Duration::from_secs(2)).await;
         assert_eq!(open(&sessions, 1).await.upgrade().as_deref(), Some(&1));
     }

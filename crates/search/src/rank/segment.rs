@@ -1,0 +1,141 @@
+//! Some listings with their text index, which is never changed.
+
+use std::collections::HashSet;
+use std::ops::Range;
+use std::sync::atomic::AtomicBool;
+use std::sync::{Arc, OnceLock};
+
+use agent_locus_core::{Digest, Tool};
+use tantivy::directory::RamDirectory;
+use tantivy::tokenizer::TokenizerManager;
+use tantivy::{DocId, IndexSettings, ReloadPolicy, Searcher};
+
+use super::entry::tools_of;
+use super::fields::{ANALYZER_NAME, FIELDS, agent_document, tool_document};
+use super::words::ANALYZER;
+use crate::registries::listed::ListedAgent;
+
+/// It sizes the writer's first table of terms, and is no limit.
+const WRITER_BYTES: usize = 1 << 20;
+
+#[derive(Clone)]
+pub(super) struct Segment {
+    pub(super) documents: Arc<Documents>,
+    /// The positions of listings.
+    deleted: Arc<HashSet<usize>>,
+    deleted_documents: usize,
+}
+
+/// Each listing has a document for its agent, and then one for each tool.
+pub(super) struct Documents {
+    listings: Vec<(ListedAgent, Range<DocId>)>,
+    /// For each document, the position of its listing and any tool.
+    entries: Vec<(usize, Option<Arc<Tool>>)>,
+    searcher: Searcher,
+    /// Sorted, and made when it is first needed.
+    by_owner: OnceLock<Vec<(Digest, usize)>>,
+    /// Whether every listing has its vectors.
+    pub(super) is_embedded: AtomicBool,
+}
+
+impl Segment {
+    pub(super) fn build(given: Vec<ListedAgent>) -> tantivy::Result<Self> {
+        let tokenizers = TokenizerManager::default();
+        tokenizers.register(ANALYZER_NAME, ANALYZER.clone());
+        // Unlike the general writer, this one starts no threads and keeps documents in order.
+        let mut writer = tantivy::Index::builder()
+            .schema(FIELDS.schema.clone())
+            .tokenizers(tokenizers)
+            .settings(IndexSettings {
+                docstore_compress_dedicated_thread: false,
+                ..Default::default()
+            })
+            .single_segment_index_writer(RamDirectory::create(), WRITER_BYTES)?;
+        let mut listings = Vec::with_capacity(given.len());
+        let mut entries = Vec::new();
+        for (position, listed) in given.into_iter().enumerate() {
+            let first = entries.len() as DocId;
+            writer.add_document(agent_document(&listed.agent))?;
+            entries.push((position, None));
+            for tool in tools_of(&listed.agent) {
+                writer.add_document(tool_document(&listed.agent, &tool))?;
+                entries.push((position, Some(tool)));
+            }
+            listings.push((listed, first..entries.len() as DocId));
+        }
+        let reader =
+            writer.finalize()?.reader_builder().reload_policy(ReloadPolicy::Manual).try_into()?;
+        let documents = Documents {
+            listings,
+            entries,
+            searcher: reader.searcher(),
+            by_owner: OnceLock::new(),
+            is_embedded: AtomicBool::new(false),
+        };
+        Ok(Self { documents: Arc::new(documents), deleted: Arc::default(), deleted_documents: 0 })
+    }
+
+    /// It also finds the documents that have been deleted.
+    pub(super) fn searcher(&self) -> &Searcher {
+        &self.documents.searcher
+    }
+
+    /// The listing that a document is part of, with the ids of all its documents. `None` if it has
+    /// been deleted.
+    pub(super) fn listing_of(&self, id: DocId) -> Option<&(ListedAgent, Range<DocId>)> {
+        self.listing(self.documents.entries.get(id as usize)?.0)
+    }
+
+    /// `None` for the document of an agent.
+    pub(super) fn tool(&self, id: DocId) -> Option<&Arc<Tool>> {
+        self.documents.entries.get(id as usize)?.1.as_ref()
+    }
+
+    /// How many of its documents have not been deleted.
+    pub(super) fn len(&self) -> usize {
+        self.documents.entries.len() - self.deleted_documents
+    }
+
+    pub(super) fn is_mostly_deleted(&self) -> bool {
+        self.deleted_documents > self.len()
+    }
+
+    pub(super) fn listings_with_ids(&self) -> impl Iterator<Item = &(ListedAgent, Range<DocId>)> {
+        (0..self.documents.listings.len()).filter_map(|position| self.listing(position))
+    }
+
+    pub(super) fn listings(&self) -> impl Iterator<Item = &ListedAgent> {
+        self.listings_with_ids().map(|(listed, _)| listed)
+    }
+
+    pub(super) fn listings_of(&self, owner: Digest) -> impl Iterator<Item = &ListedAgent> {
+        self.documents.positions_of(owner).filter_map(|position| Some(&self.listing(position)?.0))
+    }
+
+    pub(super) fn delete(&mut self, owner: Digest) {
+        for position in self.documents.positions_of(owner) {
+            if Arc::make_mut(&mut self.deleted).insert(position) {
+                self.deleted_documents += self.documents.listings[position].1.len();
+            }
+        }
+    }
+
+    fn listing(&self, position: usize) -> Option<&(ListedAgent, Range<DocId>)> {
+        self.documents.listings.get(position).filter(|_| !self.deleted.contains(&position))
+    }
+}
+
+impl Documents {
+    fn positions_of(&self, owner: Digest) -> impl Iterator<Item = usize> {
+        let by_owner = self.by_owner.get_or_init(|| {
+            let mut by_owner = Vec::new();
+            for (position, (listed, _)) in self.listings.iter().enumerate() {
+                by_owner.extend(listed.owner.as_ref().map(|owner| (owner.digest(), position)));
+            }
+            by_owner.sort_unstable();
+            by_owner
+        });
+        let first = by_owner.partition_point(|(other, _)| *other < owner);
+        by_owner[first..].iter().take_while(move |(other, _)| *other == owner).map(|(_, at)| *at)
+    }
+}
