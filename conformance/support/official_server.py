@@ -20,6 +20,7 @@ from urllib.parse import urlsplit
 import uvicorn
 from starlette.applications import Starlette
 
+from support import tool_servers
 from support.shared import CHECKOUT
 
 if TYPE_CHECKING:
@@ -104,6 +105,13 @@ APPS: dict[str, Callable[[str, str], Starlette]] = {
     "mcp-crashing": mcp_crashing_app,
     "a2a-1.0": partial(a2a_app, version="1.0", tenant="acme"),
     "a2a-0.3": partial(a2a_app, version="0.3"),
+    "office-mcp": tool_servers.mcp_app,
+    "office-fastmcp": tool_servers.fastmcp_app,
+    "office-fastapi": tool_servers.fastapi_app,
+    "office-a2a-1.0": partial(tool_servers.a2a_app, version="1.0", binding="JSONRPC"),
+    "office-a2a-0.3": partial(tool_servers.a2a_app, version="0.3", binding="JSONRPC"),
+    "office-a2a-1.0-rest": partial(tool_servers.a2a_app, version="1.0", binding="HTTP+JSON"),
+    "office-a2a-0.3-rest": partial(tool_servers.a2a_app, version="0.3", binding="HTTP+JSON"),
 }
 
 
