@@ -11,6 +11,7 @@ import shutil
 import subprocess
 import sys
 from collections.abc import Callable, Iterator
+from pathlib import Path
 
 from suite import (
     reads,
@@ -22,6 +23,7 @@ from suite import (
     serve_soak,
     soak,
     store,
+    tools,
     walks,
 )
 from suite.harness import PEERS_PYTHON, TESTBED, UPSTREAM, BrokenError, Command, Row, testbed
@@ -51,6 +53,10 @@ USUAL: list[Benchmark] = [
     scale.descriptors,
     scale.search,
     scale.documents,
+    tools.tool_ranking,
+    tools.tool_search,
+    tools.tool_calls,
+    tools.large_api,
     store.reports,
     store.writes,
 ]
@@ -60,6 +66,7 @@ NEED_HTTPX2: set[Benchmark] = {
     routed_python.python_calls,
     routed_python.python_streams,
     routed_python.python_outages,
+    tools.tool_calls,
 }
 NEED_WRK: set[Benchmark] = {serve.serve_proxies, serve.serve}
 NEED_NODE: set[Benchmark] = {
@@ -68,6 +75,10 @@ NEED_NODE: set[Benchmark] = {
     routed_rust.rust_calls,
     routed_rust.rust_streams,
     serve_soak.serve_soak,
+    tools.tool_ranking,
+    tools.tool_search,
+    tools.tool_calls,
+    tools.large_api,
 }
 NEED_TESTBED: set[Benchmark] = {
     *NEED_PEERS,
@@ -96,6 +107,10 @@ def missing_for(chosen: list[Benchmark]) -> Iterator[str]:
         yield "cargo install mcp-proxy, and its path in MCP_PROXY"
     if serve.serve_proxies in chosen and not works([PEERS_PYTHON, "-c", "import fastmcp"]):
         yield "pip install fastmcp (or set AGENT_LOCUS_PEERS_PYTHON)"
+    if tools.tool_ranking in chosen and not works([sys.executable, "-c", "import fastmcp"]):
+        yield "pip install fastmcp"
+    if tools.large_api in chosen and not Path(os.environ.get("GITHUB_OPENAPI", "")).is_file():
+        yield "GitHub's api.github.com.json, and its path in GITHUB_OPENAPI"
     if NEED_HTTPX2.intersection(chosen) and not works([sys.executable, "-c", "import httpx2"]):
         yield "pip install httpx2"
     if NEED_NODE.intersection(chosen) and not works(["node", "--check", UPSTREAM]):

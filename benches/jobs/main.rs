@@ -54,6 +54,7 @@ async fn main() -> Result<()> {
         ["routed", callers, bytes, replicas @ ..] => {
             routing::calls(callers.parse()?, bytes.parse()?, replicas).await
         }
+        ["tool-calls", callers, url] => routing::tool_calls(callers.parse()?, url).await,
         ["long-reply", bytes, server] => routing::long_reply(bytes.parse()?, server).await,
         ["open-streams", count, server] => routing::open_streams(count.parse()?, server).await,
         ["document", file] => documents::measure(file),

@@ -3,7 +3,7 @@
 use std::time::{Duration, Instant};
 
 use agent_locus::router::{Body, Request};
-use agent_locus::{ConfiguredAgent, Locus, Protocol, Query};
+use agent_locus::{ConfiguredAgent, Locus, Protocol, Query, ToolRef};
 use anyhow::{Context as _, Result, ensure};
 use bytes::Bytes;
 use http_body_util::{BodyExt as _, Full};
@@ -24,6 +24,7 @@ const HEADERS: [(&str, &str); 3] = [
 #[derive(Clone)]
 enum Client {
     Routed(Locus, String),
+    Tool(Locus, ToolRef),
     Bare(reqwest::Client, reqwest::Url),
 }
 
@@ -37,6 +38,11 @@ impl Client {
                 }
                 let reply = locus.router().send(request.body(Full::new(body))?).await?;
                 reply.into_body().collect().await?.to_bytes()
+            }
+            Self::Tool(locus, tool) => {
+                let result = locus.call(tool.clone(), json!({"text": "x"})).await?;
+                ensure!(result.text() == "done", "the result is {result:?}");
+                return Ok(());
             }
             Self::Bare(client, url) => {
                 let mut request = client.post(url.clone());
@@ -81,7 +87,22 @@ pub(crate) async fn calls(callers: usize, bytes: usize, replicas: &[&str]) -> Re
     let (locus, query) = configured(Protocol::Mcp, replicas)?;
     let chosen = locus.resolve(&query).await?.url().parse()?;
     let routed = Client::Routed(locus.clone(), locus.url(&query));
-    let bare = Client::Bare(reqwest::Client::builder().no_proxy().build()?, chosen);
+    beside_bare(routed, chosen, callers, bytes).await
+}
+
+/// The same through `call`, which checks the arguments and speaks MCP itself.
+pub(crate) async fn tool_calls(callers: usize, url: &str) -> Result<Value> {
+    let (locus, query) = configured(Protocol::Mcp, &[url])?;
+    beside_bare(Client::Tool(locus, ToolRef::new(query, "work")), url.parse()?, callers, 1).await
+}
+
+async fn beside_bare(
+    routed: Client,
+    url: reqwest::Url,
+    callers: usize,
+    bytes: usize,
+) -> Result<Value> {
+    let bare = Client::Bare(reqwest::Client::builder().no_proxy().build()?, url);
     let params = json!({"name": "work", "arguments": {"text": "x".repeat(bytes)}});
     let call = json!({"jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": params});
     let body = Bytes::from(call.to_string());

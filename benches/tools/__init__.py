@@ -1,0 +1,1 @@
+"""Benchmarks of finding and calling tools. Each module prints one JSON object."""
