@@ -4,37 +4,40 @@ use std::env;
 use std::error::Error;
 use std::iter::successors;
 use std::path::PathBuf;
+use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::Duration;
 
 use agent_locus_core::{Problem, ProblemKind};
-use hf_hub::api::tokio::ApiBuilder;
-use hf_hub::{Cache, Repo, RepoType};
+use hf_hub::progress::{DownloadEvent, Progress, ProgressEvent, ProgressHandler};
+use hf_hub::{HFClient, HFError};
 use tokio::time::timeout;
 
 use crate::files::{ModelFiles, TOKENIZER, WEIGHTS};
 use crate::off_thread;
 
 /// sentence-transformers' all-MiniLM-L6-v2, exported to ONNX with 8-bit weights.
-const REPOSITORY: &str = "Xenova/all-MiniLM-L6-v2";
+const OWNER: &str = "Xenova";
+const NAME: &str = "all-MiniLM-L6-v2";
 const REVISION: &str = "751bff37182d3f1213fa05d7196b954e230abad9";
 const DOWNLOAD_TIME: Duration = Duration::from_secs(600);
+/// A machine that is offline should soon go on by words.
+const RETRIES: usize = 2;
+const BYTES_PER_REPORT: u64 = 5_000_000;
 
 pub(crate) async fn default_model() -> Result<ModelFiles, Problem> {
-    let cache = cache()?;
-    let repository = Repo::with_revision(REPOSITORY.into(), RepoType::Model, REVISION.into());
-    // Python's client leaves no `refs` file for a commit, and hf-hub's own look-up needs one.
-    let snapshot = cache.path().join(repository.folder_name()).join("snapshots").join(REVISION);
-    let files = ModelFiles {
-        weights: snapshot.join(WEIGHTS[0]),
-        tokenizer: snapshot.join(TOKENIZER),
-        pooling: None,
-    };
-    let is_missing = move |name: &&str| !snapshot.join(name).is_file();
-    let missing =
-        move || Ok(Vec::from_iter([TOKENIZER, WEIGHTS[0]].into_iter().filter(is_missing)));
-    let missing = off_thread(missing).await?;
-    if missing.is_empty() {
-        return Ok(files);
+    let builder = HFClient::builder().cache_dir(cache_folder()?).retry_max_attempts(RETRIES);
+    let client = off_thread(|| builder.build().map_err(not_fetched)).await?;
+    let tokenizer = file(&client, TOKENIZER).await?;
+    let weights = file(&client, WEIGHTS[0]).await?;
+    Ok(ModelFiles { weights, tokenizer, pooling: None })
+}
+
+async fn file(client: &HFClient, name: &str) -> Result<PathBuf, Problem> {
+    let repository = client.model(OWNER, NAME);
+    let request = repository.download_file().filename(name).revision(REVISION);
+    match request.clone().local_files_only(true).send().await {
+        Err(HFError::LocalEntryNotFound { .. }) => {}
+        cached => return cached.map_err(not_fetched),
     }
     if env::var("HF_HUB_OFFLINE")
         .is_ok_and(|it| matches!(&*it.to_uppercase(), "1" | "ON" | "YES" | "TRUE"))
@@ -42,50 +45,54 @@ pub(crate) async fn default_model() -> Result<ModelFiles, Problem> {
         return Err(not_fetched("HF_HUB_OFFLINE is set"));
     }
 
-    let folder = cache.path().display();
-    tracing::info!(target: "agent_locus::progress", "downloading {REPOSITORY} (24 MB) to {folder}");
-    let downloading = timeout(DOWNLOAD_TIME, download(cache, repository, missing)).await;
-    downloading.map_err(not_fetched)?.map_err(|error| {
-        let causes = successors(Some(&*error as &dyn Error), |&error| error.source());
+    let folder = client.cache_dir().display();
+    tracing::info!(target: "agent_locus::progress", "downloading {name} of {OWNER}/{NAME} to {folder}");
+    let downloading = request.progress(Progress::new(ProgressLog::default())).send();
+    timeout(DOWNLOAD_TIME, downloading).await.map_err(not_fetched)?.map_err(|error| {
+        let causes = successors(Some(&error as &dyn Error), |&error| error.source());
         not_fetched(causes.last().map(ToString::to_string).unwrap_or_default())
-    })?;
-    Ok(files)
+    })
 }
 
-/// The client draws a progress bar if standard error is a terminal.
-async fn download(
-    cache: Cache,
-    repository: Repo,
-    names: Vec<&str>,
-) -> Result<(), Box<dyn Error + Send + Sync>> {
-    // The client takes the process's provider, and this fails only if there is one already.
-    _ = rustls::crypto::aws_lc_rs::default_provider().install_default();
-    let mut builder = ApiBuilder::from_cache(cache);
-    if let Ok(endpoint) = env::var("HF_ENDPOINT") {
-        builder = builder.with_endpoint(endpoint.trim_end_matches('/').to_owned());
-    }
-    let repository = tokio::task::spawn_blocking(|| builder.build()).await??.repo(repository);
-    for name in names {
-        // Another process may have fetched it in the meantime.
-        repository.get(name).await?;
-    }
-    Ok(())
+#[derive(Default)]
+struct ProgressLog {
+    reports: AtomicU64,
 }
 
-/// The folder that Hugging Face's own tools use. hf-hub reads only one of their variables, and panics
-/// without a home folder.
-fn cache() -> Result<Cache, Problem> {
+impl ProgressHandler for ProgressLog {
+    fn on_progress(&self, event: &ProgressEvent) {
+        let (done, total) = match event {
+            ProgressEvent::Download(DownloadEvent::Progress { files }) => {
+                files.first().map_or((0, 0), |file| (file.bytes_completed, file.total_bytes))
+            }
+            ProgressEvent::Download(DownloadEvent::AggregateProgress {
+                bytes_completed,
+                total_bytes,
+                ..
+            }) => (*bytes_completed, *total_bytes),
+            _ => return,
+        };
+        let due = done / BYTES_PER_REPORT;
+        if self.reports.fetch_max(due, Ordering::Relaxed) < due {
+            let [done, total] = [done, total].map(|bytes| bytes / 1_000_000);
+            tracing::info!(target: "agent_locus::progress", "downloaded {done} of {total} MB");
+        }
+    }
+}
+
+/// The folder that Hugging Face's own tools use. Without `HOME`, hf-hub would trust one in `/tmp`.
+fn cache_folder() -> Result<PathBuf, Problem> {
     let variable = |name| env::var_os(name).filter(|it| !it.is_empty()).map(PathBuf::from);
     let caches = || variable("XDG_CACHE_HOME").or_else(|| Some(env::home_dir()?.join(".cache")));
     let home = || variable("HF_HOME").or_else(|| Some(caches()?.join("huggingface")));
     let folder = variable("HF_HUB_CACHE").or_else(|| Some(home()?.join("hub")));
-    folder.map(Cache::new).ok_or_else(|| not_fetched("there is no home folder, so set HF_HOME"))
+    folder.ok_or_else(|| not_fetched("there is no home folder, so set HF_HOME"))
 }
 
 fn not_fetched(cause: impl ToString) -> Problem {
     let cause = cause.to_string();
     let message = format!(
-        "the model {REPOSITORY} could not be fetched from Hugging Face ({cause}); \
+        "the model {OWNER}/{NAME} could not be fetched from Hugging Face ({cause}); \
          the setting `model` names a folder to use instead"
     );
     Problem::new(ProblemKind::Unreachable, message)
