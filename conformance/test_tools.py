@@ -34,6 +34,7 @@ class Office:
     def at_free_port(cls, kind: str, folder: Path) -> "Office":
         with socket.create_server(("127.0.0.1", 0)) as free:
             origin = "http://{}:{}".format(*free.getsockname())
+        agent: Json
         if kind in A2A:
             agent = {"agent_card": f"{origin}/.well-known/agent-card.json"}
         elif kind == "fastapi":

@@ -121,7 +121,8 @@ def a2a_app(url: str, _address: str, *, version: str, binding: str) -> Starlette
             self, params: SendMessageRequest, context: ServerCallContext
         ) -> Message | Task:
             params.configuration.return_immediately = not params.message.task_id
-            return await super().on_message_send(params, context)
+            reply: Message | Task = await super().on_message_send(params, context)
+            return reply
 
     card = AgentCard(
         name="office",
@@ -140,8 +141,9 @@ def a2a_app(url: str, _address: str, *, version: str, binding: str) -> Starlette
     )
     handler = Handler(Renderer(), InMemoryTaskStore(), card)
     path, is_old = urlsplit(url).path, version == "0.3"
-    if binding == "JSONRPC":
-        calls = [*create_jsonrpc_routes(handler, path, enable_v0_3_compat=is_old)]
-    else:
-        calls = [*create_rest_routes(handler, enable_v0_3_compat=is_old, path_prefix=path)]
+    calls = (
+        create_jsonrpc_routes(handler, path, enable_v0_3_compat=is_old)
+        if binding == "JSONRPC"
+        else create_rest_routes(handler, enable_v0_3_compat=is_old, path_prefix=path)
+    )
     return Starlette(routes=[*create_agent_card_routes(card), *calls])
