@@ -26,8 +26,12 @@ pub(super) struct Fault {
 
 impl Checker {
     /// `None` if the schema is broken or refers to another file. The agent is then the only judge.
-    pub(super) fn new(schema: &InputSchema) -> Option<Self> {
-        let schema = schema.to_value();
+    /// The arguments in `supplied` need not be given.
+    pub(super) fn new(schema: &InputSchema, supplied: &[String]) -> Option<Self> {
+        let mut schema = schema.to_value();
+        if let Some(Value::Array(required)) = schema.get_mut("required") {
+            required.retain(|name| !supplied.iter().any(|it| name == it));
+        }
         let validator = jsonschema::options()
             .offline()
             .should_validate_formats(false)
@@ -45,11 +49,9 @@ impl Checker {
         if cost.add(&self.schema, arguments, 0).is_none() || self.validator.is_valid(arguments) {
             return Ok(());
         }
-        let is_callers = |error: &ValidationError<'_>| {
-            !matches!(error.kind(), ValidationErrorKind::BacktrackLimitExceeded { .. })
-        };
-        let errors = self.validator.iter_errors(arguments).filter(is_callers);
-        let mut faults = errors.take(MAX_FAULTS_SHOWN).map(|error| self.fault(&error));
+        let errors = self.validator.iter_errors(arguments);
+        let faults = errors.filter_map(|error| cause(&error).map(|cause| self.fault(cause)));
+        let mut faults = faults.take(MAX_FAULTS_SHOWN);
         let Some(mut first) = faults.next() else { return Ok(()) };
         for Fault { field, reason } in faults {
             first.reason += &format!("; \"{field}\": {reason}");
@@ -89,6 +91,31 @@ impl Checker {
         } else {
             format!("there is no such argument; there are {}", names.join(", "))
         }
+    }
+}
+
+/// What to tell the caller of `error`. `None` if the agent may well accept the value.
+fn cause<'e, 'v>(error: &'e ValidationError<'v>) -> Option<&'e ValidationError<'v>> {
+    use ValidationErrorKind as Kind;
+
+    match error.kind() {
+        Kind::BacktrackLimitExceeded { .. } => None,
+        // `\w` takes "é" on a Python server, and not in JSON Schema.
+        Kind::Pattern { .. } if !error.instance().as_str().is_some_and(str::is_ascii) => None,
+        Kind::AnyOf { context } | Kind::OneOfNotValid { context } => {
+            let mut causes = Vec::new();
+            for alternative in context {
+                causes.push(alternative.iter().find_map(cause)?);
+            }
+            // An alternative of another type, such as null, is not the one that was meant.
+            let is_of_other_type = |it: &&ValidationError<'_>| {
+                matches!(it.kind(), Kind::Type { .. })
+                    && it.instance_path() == error.instance_path()
+            };
+            causes.retain(|it| !is_of_other_type(it));
+            Some(if let [only] = causes[..] { only } else { error })
+        }
+        _ => Some(error),
     }
 }
 

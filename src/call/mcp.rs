@@ -1,6 +1,7 @@
 //! Calling an MCP tool.
 
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use agent_locus_core::Delivery;
 use rmcp::model::CallToolRequestParams;
@@ -17,10 +18,21 @@ pub(super) async fn call(
 ) -> Result<ToolResult, Error> {
     let params =
         &CallToolRequestParams::new(call.plan.tool.name.to_string()).with_arguments(arguments);
-    let request = |session: Arc<McpSession>| async move { session.call_tool(params.clone()).await };
-    let destination = Destination::Route(Arc::clone(&call.plan.route));
+    let has_session = &AtomicBool::new(false);
+    let request = |session: Arc<McpSession>| async move {
+        has_session.store(true, Ordering::Relaxed);
+        session.call_tool(params.clone()).await
+    };
+    let destination = match &call.plan.given_url {
+        Some(url) => Destination::Url(url.clone()),
+        None => Destination::Route(Arc::clone(&call.plan.route)),
+    };
     let calling = McpClient(call.router).request(&destination, Handshake::Reused, &request);
-    let reply = match call.in_time(calling).await?.map_err(|failed| failed.error) {
+    let called = call.in_time(calling).await;
+    if called.is_err() && !has_session.load(Ordering::Relaxed) {
+        return Err(call.not_reached());
+    }
+    let reply = match called?.map_err(|failed| failed.error) {
         Ok(reply) => reply,
         Err(CallError::Refused(why)) => return Ok(ToolResult::error(why)),
         Err(CallError::NotSent(why)) => return Err(call.failure(Delivery::NotSent, why)),

@@ -17,7 +17,7 @@ use tokio::time::{Instant, timeout_at};
 use self::plan::Plan;
 pub(crate) use self::plan::Plans;
 pub use self::result::ToolResult;
-use crate::router::{Request, Response, Router};
+use crate::router::{Request, Response, Router, Timeouts};
 use crate::{Error, Locus, ToolRef};
 
 const DEFAULT_TIME: Duration = Duration::from_secs(300);
@@ -97,7 +97,11 @@ struct Call<'a> {
 
 impl Call<'_> {
     /// The agent's whole reply, whatever its status.
-    async fn send(&self, request: Request<String>) -> Result<Response<Bytes>, Error> {
+    async fn send(&self, mut request: Request<String>) -> Result<Response<Bytes>, Error> {
+        // The router gives up first, since only it can tell that nothing was sent.
+        let time_left = self.deadline.saturating_duration_since(Instant::now());
+        let timeouts = Timeouts { connect: Some(time_left.mul_f32(0.9)), read: None };
+        request.extensions_mut().insert(timeouts);
         let exchange = async {
             let (head, body) = self.router.send(request).await?.into_parts();
             Ok(Response::from_parts(head, body.bytes(MAX_REPLY_BYTES).await?))
@@ -109,6 +113,10 @@ impl Call<'_> {
     async fn in_time<T>(&self, work: impl Future<Output = T>) -> Result<T, Error> {
         let late = |_| self.failure(Delivery::Maybe, "there was no result in the time allowed");
         timeout_at(self.deadline, work).await.map_err(late)
+    }
+
+    fn not_reached(&self) -> Error {
+        self.failure(Delivery::NotSent, "its agent was not reached in time")
     }
 
     fn failure(&self, delivery: Delivery, reason: impl ToString) -> Error {

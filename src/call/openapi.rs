@@ -5,7 +5,8 @@ use agent_locus_search::support::operation_request;
 use base64::Engine as _;
 use base64::prelude::BASE64_STANDARD;
 use encoding_rs::{Encoding, UTF_8};
-use http::header::CONTENT_TYPE;
+use http::StatusCode;
+use http::header::{CONTENT_TYPE, LOCATION};
 use serde_json::{Map, Value};
 
 use super::result::{file_block, text_block};
@@ -15,19 +16,26 @@ use crate::Error;
 pub(super) async fn call(
     call: &Call<'_>,
     operation: &HttpOperation,
-    arguments: Map<String, Value>,
+    mut arguments: Map<String, Value>,
 ) -> Result<ToolResult, Error> {
+    arguments.retain(|name, _| !call.plan.supplied.contains(name));
     let request = operation_request(operation, &call.plan.route.url(), arguments)
         .map_err(|it| Error::invalid_arguments(&call.plan.tool.name, &it.name, it.reason))?;
     let (head, body) = call.send(request).await?.into_parts();
 
     let mut result = ToolResult {
-        is_error: !head.status.is_success(),
+        // It is how some APIs answer a POST that has worked.
+        is_error: !head.status.is_success() && head.status != StatusCode::SEE_OTHER,
         status: Some(head.status.as_u16()),
         ..ToolResult::default()
     };
-    if result.is_error || body.is_empty() {
-        result.content.push(text_block(format!("HTTP {}", head.status)));
+    if !head.status.is_success() || body.is_empty() {
+        let location = head.headers.get(LOCATION).and_then(|value| value.to_str().ok());
+        // The router has put the route in place of the API's server.
+        let route = call.plan.route.to_string();
+        let location = location.map(|it| it.strip_prefix(&route).unwrap_or(it));
+        let location = location.map(|it| format!("\nLocation: {it}")).unwrap_or_default();
+        result.content.push(text_block(format!("HTTP {}{location}", head.status)));
     }
     if body.is_empty() {
         return Ok(result);

@@ -5,10 +5,11 @@ use std::time::Duration;
 
 use agent_locus_cache::Discovery;
 use agent_locus_core::{Agent, Endpoint, Protocol, Query, QueryExt as _, QueryKey, Target};
-use agent_locus_core::{Timestamp, Tool};
+use agent_locus_core::{ParameterPlace, Timestamp, Tool};
 use agent_locus_net::off_thread;
 use agent_locus_search::support::a2a_skill;
 use serde_json::{Map, Value};
+use url::Url;
 
 use super::arguments::Checker;
 use super::{a2a, shown};
@@ -29,6 +30,10 @@ pub(super) struct Plan {
     pub(super) route: Arc<Route>,
     pub(super) protocol: Protocol,
     pub(super) tool: Arc<Tool>,
+    /// The URL that was given for an MCP server, if it has a query string. A route would lose that.
+    pub(super) given_url: Option<Url>,
+    /// The arguments for headers that a configured credential fills.
+    pub(super) supplied: Vec<String>,
     checker: Option<Arc<Checker>>,
 }
 
@@ -93,7 +98,12 @@ async fn make(
     let name = tool.name.as_str();
     let mut query = tool.agent.clone();
     if *query.target() == Target::Anywhere {
-        query = only_owner(locus, tool).await?;
+        query = match (only_owner(locus, tool).await, &earlier) {
+            (Err(Error::UnknownTool { conclusive: false, .. }), Some(earlier)) => {
+                return Ok(Arc::clone(earlier));
+            }
+            (owner, _) => owner?,
+        };
     }
     if earlier.is_some() {
         query = query.deadline(WAIT_FOR_NEWS);
@@ -111,15 +121,40 @@ async fn make(
     let chosen = listed.with_tool(name).or_else(|| listed.without_list(name));
     let (agent, tool) = chosen.ok_or_else(|| listed.unknown_tool(name))?;
 
+    let supplied = supplied_by_credentials(locus, agent, &tool);
     let checker = match (earlier, tool.input_schema.clone()) {
-        (Some(earlier), schema) if earlier.tool.input_schema == schema => earlier.checker.clone(),
+        (Some(earlier), schema)
+            if earlier.tool.input_schema == schema && earlier.supplied == supplied =>
+        {
+            earlier.checker.clone()
+        }
         (_, Some(schema)) => {
-            off_thread(move || Ok(Checker::new(&schema))).await.ok().flatten().map(Arc::new)
+            let supplied = supplied.clone();
+            let compiled = off_thread(move || Ok(Checker::new(&schema, &supplied))).await;
+            compiled.ok().flatten().map(Arc::new)
         }
         (_, None) => None,
     };
     let route = Arc::new(listed.query_for(locus, agent, &tool).into());
-    Ok(Arc::new(Plan { route, protocol: agent.protocol.clone(), tool, checker }))
+    let given_url = listed.query.target().url().filter(|given| {
+        let is_endpoint = |url: Url| url.origin() == given.origin() && url.path() == given.path();
+        given.query().is_some()
+            && agent.endpoints.iter().filter_map(Endpoint::parsed).any(is_endpoint)
+    });
+    let protocol = agent.protocol.clone();
+    Ok(Arc::new(Plan { route, protocol, tool, given_url, supplied, checker }))
+}
+
+fn supplied_by_credentials(locus: &Locus, agent: &Agent, tool: &Tool) -> Vec<String> {
+    let own = agent.capability_endpoints.iter().find(|(id, _)| *id == tool.name);
+    let endpoint = own.map_or(agent.endpoints.first(), |(_, endpoints)| endpoints.first());
+    let Some(url) = endpoint.and_then(Endpoint::parsed) else { return Vec::new() };
+    let parameters = tool.operation.iter().flat_map(|operation| &operation.parameters);
+    parameters
+        .filter(|it| it.place == ParameterPlace::Header)
+        .filter(|it| locus.tenant.network.has_credential_in_header(&url, &it.name))
+        .map(|it| it.argument.to_string())
+        .collect()
 }
 
 /// A target's agents, with their tools as far as those can be learned.
@@ -226,7 +261,10 @@ impl Listed {
         let has_own_servers = agent.capability_endpoints.iter().any(|(id, _)| *id == tool.name);
         let mut query = self.query.clone();
         if (has_namesake || has_own_servers) && agent.capabilities.contains(&tool.name) {
-            query = self.asked.clone().capability(&tool.name);
+            query = self.asked.clone().without_capabilities().capability(&tool.name);
+        } else if !agent.capability_endpoints.is_empty() {
+            // Another operation's name would choose that one's servers.
+            query = query.without_capabilities();
         }
         query = query.unmetered().transport(agent.protocol.clone());
         if !locus.is_configured(query.target()) {
@@ -275,8 +313,14 @@ async fn only_owner(locus: &Locus, tool: &ToolRef) -> Result<Query, Error> {
     let wanted = tool.agent.clone().capability(&tool.name).text(&tool.name);
     let mut found = locus.search_tools_among(&wanted, MAX_CANDIDATES, |_| false).await?;
     found.tools.retain(|hit| hit.tool.name == tool.name);
+    let is_alone = |hit: &crate::ToolHit| {
+        locus.scope().agents.len() == 1 && locus.is_configured(hit.owner.target())
+    };
     let reason = match &found.tools[..] {
-        [only] => return Ok(only.owner.clone()),
+        [only] if found.conclusive || is_alone(only) => return Ok(only.owner.clone()),
+        [only] => {
+            format!("a failure may be hiding its namesake, so name its agent: {}", only.route())
+        }
         [] => "no agent that is known here has it".to_owned(),
         several => {
             let routes: Vec<_> = several.iter().map(crate::ToolHit::route).collect();

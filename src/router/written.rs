@@ -6,12 +6,18 @@ use super::route::PREFIX;
 use super::{Error, HOST, Route};
 use crate::Locus;
 
+/// What a target's query string is shown as.
+const HIDDEN_QUERY: &str = "?[hidden]";
+
 impl Locus {
     /// The route that `written` stands for.
     ///
     /// That is a [target](Self::target), `TARGET,FILTER=VALUE...`, or a route as a path or a URL.
     pub fn route(&self, written: &str) -> Result<Route, Error> {
         let written = written.trim();
+        if written.ends_with(HIDDEN_QUERY) {
+            return Err(Error::bad_request("its query string is hidden, so give the whole URL"));
+        }
         let path = path_of_route(written).unwrap_or(written);
         if path.starts_with(PREFIX) {
             return path.parse();
@@ -34,20 +40,14 @@ impl Locus {
     }
 }
 
-/// What [`Locus::route`] reads as `query`. A URL's query string is left out, since it may be a key.
+/// What [`Locus::route`] reads as `query`. It refuses a URL that has a query string, which may be a key.
 #[cfg(feature = "search")]
 pub(crate) fn written(query: &Query) -> String {
-    use agent_locus_core::QueryExt as _;
-
-    let mut query = query.clone();
-    let mut target = query.target().to_string();
-    if let Target::Url(_) = query.target() {
-        target.truncate(target.find('?').unwrap_or(target.len()));
-        if let Ok(without_query_string) = target.parse() {
-            query = query.at(without_query_string);
-        }
+    let target = query.target().to_string();
+    if target.ends_with(HIDDEN_QUERY) {
+        return target;
     }
-    let route = Route::from(query).to_string();
+    let route = Route::from(query.clone()).to_string();
     match route.split_once(',') {
         _ if target.contains(',') => route,
         Some((_, filters)) => format!("{target},{filters}"),

@@ -146,6 +146,11 @@ impl Network {
         self.tenant.keyring.is_private(&self.tenant.keyring.select(url))
     }
 
+    /// Whether a request for `url` carries a credential in the header `name`.
+    pub fn has_credential_in_header(&self, url: &Url, name: &str) -> bool {
+        self.tenant.keyring.sets_header(&self.tenant.keyring.select(url), name)
+    }
+
     /// What the operator demands of AID records.
     pub fn aid_policy(&self) -> AidPolicy {
         self.tenant.transport.aid_policy

@@ -32,7 +32,8 @@ pub(super) async fn call(
     arguments: Map<String, Value>,
 ) -> Result<ToolResult, Error> {
     let route = &call.plan.route;
-    let skill = call.in_time(call.router.locus().resolve(route.query())).await??;
+    let resolved = call.in_time(call.router.locus().resolve(route.query())).await;
+    let skill = resolved.map_err(|_| call.not_reached())??;
     let endpoint: &Endpoint = skill.endpoint();
     let mut dialect = Dialect::of(endpoint, route.url());
     let mut sent = exchange(call, &dialect, dialect.send_message(&arguments)).await?;
@@ -46,6 +47,10 @@ pub(super) async fn call(
     }
     let mut reply = match sent {
         Ok(reply) => reply,
+        // A gateway has given up, which says nothing of the agent behind it.
+        Err(Refusal { result, .. }) if matches!(result.status, Some(502 | 504)) => {
+            return Err(call.failure(Delivery::Maybe, result.text()));
+        }
         Err(refusal) => return Ok(refusal.result),
     };
 

@@ -85,3 +85,20 @@ async fn arguments_are_refused_only_by_a_fresh_schema() {
     serve(json!({"name": "render", "inputSchema": {"type": "object"}}));
     assert!(locus.call("render", json!({})).await.is_ok());
 }
+
+#[tokio::test]
+async fn an_optional_value_is_judged_as_the_type_that_was_meant() {
+    let optional = |schema: Value| json!({"anyOf": [schema, {"type": "null"}]});
+    let line = json!({"properties": {"amount": optional(json!({"type": "number", "minimum": 0}))}});
+    let (_world, locus) = with_schema(json!({"properties": {
+        "lines": optional(json!({"type": "array", "items": line})),
+        "name": optional(json!({"type": "string", "pattern": r"^\w+$"})),
+    }}))
+    .await;
+    for amount in [json!("x"), json!(-1)] {
+        let result = locus.call("bill", json!({"lines": [{"amount": amount}]})).await;
+        assert_eq!(field_at_fault(result), "lines[0].amount");
+    }
+    assert_eq!(field_at_fault(locus.call("bill", json!({"name": "a b"})).await), "name");
+    assert!(locus.call("bill", json!({"name": "José"})).await.is_ok());
+}

@@ -112,3 +112,41 @@ async fn a_tools_error_is_a_result_and_a_lost_reply_says_that_it_may_have_run() 
     let error = locus.call_timeout(at("documents", "hang"), json!({}), SECOND).await.unwrap_err();
     assert!(matches!(error, Error::ToolCall { delivery: Delivery::Maybe, .. }), "{error}");
 }
+
+#[tokio::test]
+async fn a_bare_name_is_not_called_while_a_failure_may_hide_its_namesake() {
+    let world = with_documents().await;
+    let sandbox = "https://corp.test/sandbox";
+    world.lab.web().fail(sandbox, HttpFault::Status(503)).unwrap();
+    let locus = configured(&world).agent(mcp_agent("sandbox", sandbox)).build().unwrap();
+    let error = locus.call("render", json!({"id": "1"})).await.unwrap_err();
+    assert!(matches!(error, Error::UnknownTool { conclusive: false, .. }), "{error}");
+    assert_eq!(requests_for(&world, "tools/call"), 0);
+}
+
+#[tokio::test]
+async fn a_urls_query_string_goes_with_the_call_and_is_never_shown() {
+    let world = with_documents().await;
+    let locus = world.locus();
+    let url = format!("{DOCUMENTS}?project=staging");
+    locus.call(at(&url, "render"), json!({"id": "1"})).await.unwrap();
+    assert_eq!(requests_for(&world, "tools/call"), 1);
+    let mut posts = world.lab.web().requests().into_iter().filter(|it| it.method == "POST");
+    assert!(posts.all(|it| it.path == "/documents?project=staging"));
+
+    let route = search(&locus, "pdf").await.tools[0].route();
+    assert!(!route.contains("staging") && locus.route(&route).is_err(), "{route}");
+}
+
+#[tokio::test]
+async fn a_limit_that_ends_during_the_handshake_says_that_nothing_was_sent() {
+    let world = with_documents().await;
+    let locus = configured(&world).build().unwrap();
+    search(&locus, "pdf").await;
+    world.lab.web().fail(DOCUMENTS, HttpFault::Silence).unwrap();
+    let result = locus.call_timeout("render", json!({"id": "1"}), SECOND / 5).await;
+    assert!(
+        matches!(result, Err(Error::ToolCall { delivery: Delivery::NotSent, .. })),
+        "{result:?}"
+    );
+}

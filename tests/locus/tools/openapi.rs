@@ -1,6 +1,6 @@
 //! From an OpenAPI operation to a schema, and from arguments to a request.
 
-use agent_locus::{ToolRef, inspect};
+use agent_locus::{Credential, ToolRef, inspect};
 use agent_locus_lab::HttpRequest;
 
 use super::*;
@@ -222,4 +222,80 @@ fn a_flaw_in_a_schema_costs_no_operation() {
         (&schema["$defs"]["N"], &schema["additionalProperties"]),
         (&json!({}), &Value::Null)
     );
+}
+
+fn api_with(path: &str, operation: Value) -> String {
+    let id = json!({"type": "string", "readOnly": true});
+    let base =
+        json!({"properties": {"id": {"$ref": "#/components/schemas/Id"}}, "required": ["id"]});
+    json!({
+        "openapi": "3.1.0", "info": {"title": "shop"}, "servers": [{"url": "https://shop.test/v1"}],
+        "paths": {path: {"post": operation}}, "components": {"schemas": {"Id": id, "Base": base}},
+    })
+    .to_string()
+}
+
+#[tokio::test]
+async fn a_path_is_sent_as_it_is_written_and_its_values_are_encoded() {
+    let cases = [
+        ("/orders/{id}", json!({"id": "..\n"}), Some("/v1/orders/..%0A")),
+        ("/orders/{id}", json!({"id": "\t"}), Some("/v1/orders/%09")),
+        ("/orders/{id}", json!({"id": "%2e%2e"}), Some("/v1/orders/%252e%252e")),
+        ("/orders/{id}", json!({"id": 1.0}), Some("/v1/orders/1")),
+        ("/a%20b", json!({}), Some("/v1/a%20b")),
+        ("/orders?kind=new#again", json!({}), Some("/v1/orders?kind=new")),
+        ("/%2e%2e/admin", json!({}), None),
+        ("/.\t./admin", json!({}), None),
+        ("/..\\admin\\x", json!({}), None),
+    ];
+    for (path, arguments, expected) in cases {
+        let (world, locus) = serving(&api_with(path, json!({"operationId": "it"}))).await;
+        let result = locus.call(operation("it"), arguments).await;
+        let sent = world.lab.web().requests().into_iter().find(|it| it.method == "POST");
+        assert_eq!(sent.as_ref().map(|it| it.path.as_str()), expected, "{path}: {result:?}");
+        assert!(sent.is_none_or(|it| it.header("content-length") == Some("0")));
+    }
+}
+
+#[test]
+fn a_body_has_the_fields_beside_its_reference_and_those_that_are_only_required() {
+    let schema =
+        json!({"$ref": "#/components/schemas/Base", "properties": {"a": {}}, "required": ["z"]});
+    let body = json!({"content": {"application/json": {"schema": schema}}});
+    let schema = schema_of(&api_with("/", json!({"operationId": "it", "requestBody": body})), "it");
+    assert_eq!(schema["properties"], json!({"a": {}, "z": {}}));
+    assert_eq!(schema["required"], json!(["z"]));
+}
+
+#[tokio::test]
+async fn a_configured_key_fills_its_header_parameter() {
+    let key = json!({"name": "X-API-Key", "in": "header", "required": true});
+    let description = api_with("/orders", json!({"operationId": "it", "parameters": [key]}));
+    let (world, _) = serving(&description).await;
+    let agent = ConfiguredAgent::at(SHOP, DESCRIPTION).unwrap().protocol(Protocol::OpenApi);
+    let agent = agent.credential(Credential::api_key("x-api-key", "s3cret").unwrap());
+    let locus = world.builder().agent(agent).build().unwrap();
+    for arguments in [json!({}), json!({"X-API-Key": "a guess"})] {
+        let sent = request(&world, &locus, "it", arguments).await;
+        assert_eq!(sent.header("x-api-key"), Some("s3cret"));
+    }
+}
+
+#[tokio::test]
+async fn a_filter_does_not_send_an_operation_to_anothers_server() {
+    let own = json!({"operationId": "own", "servers": [{"url": "https://shop.test/own"}]});
+    let mut description: Value = api_with("/orders", json!({"operationId": "it"})).parse().unwrap();
+    description["paths"]["/other"] = json!({"get": own});
+    let (world, locus) = serving(&description.to_string()).await;
+    locus.call(ToolRef::new(query(SHOP).capability("own"), "it"), json!({})).await.unwrap();
+    assert_eq!(world.lab.web().requests().pop().unwrap().path, "/v1/orders");
+}
+
+#[tokio::test]
+async fn a_reply_without_a_body_gives_its_location() {
+    let (world, locus) = serving(SHOP_API).await;
+    let created = Response::redirect(201, "/v1/orders/8");
+    world.lab.web().serve("https://shop.test/v1/orders", created).unwrap();
+    let result = locus.call(operation("addOrders"), json!({"body": []})).await.unwrap();
+    assert!(!result.is_error && result.text().ends_with("Location: /orders/8"), "{result:?}");
 }

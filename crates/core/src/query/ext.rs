@@ -69,6 +69,9 @@ pub trait QueryExt {
 
     /// Keeps only the named sources that `is_kept` picks.
     fn retain_sources(self, is_kept: impl Fn(&SourceId) -> bool) -> Query;
+
+    /// The same, whatever an agent's capabilities are.
+    fn without_capabilities(self) -> Query;
 }
 
 impl QueryExt for Query {
@@ -151,6 +154,10 @@ impl QueryExt for Query {
         selection.target = target;
         selection.or_anywhere = false;
         Query::from(selection).with_metering(self.metering)
+    }
+
+    fn without_capabilities(self) -> Query {
+        self.select(|selection| selection.capabilities = Box::default())
     }
 
     fn with_selectors(self, mut selectors: Selectors) -> Query {

@@ -38,7 +38,7 @@ pub(super) enum Kind {
 
 #[derive(Clone)]
 pub(super) struct Header {
-    name: HeaderName,
+    pub(super) name: HeaderName,
     form: Form,
     pub(super) secret: Secret,
 }

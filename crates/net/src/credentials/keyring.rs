@@ -122,6 +122,11 @@ impl Keyring {
         self.presented(&self.whole()).any(|credential| credential.is_storable)
     }
 
+    /// Whether one of its secrets is sent in the header `name`.
+    pub(crate) fn sets_header(&self, credentials: &CredentialSet, name: &str) -> bool {
+        self.headers_within(credentials).iter().any(|header| header.name == name)
+    }
+
     /// The headers of its secrets. OAuth tokens come from the tenant's authorizers.
     pub(crate) async fn headers(&self, credentials: &CredentialSet) -> Result<HeaderMap, Problem> {
         let mut headers = HeaderMap::new();

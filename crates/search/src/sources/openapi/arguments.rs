@@ -5,10 +5,11 @@ use std::collections::HashSet;
 use agent_locus_core::{HttpBody, HttpParameter, ParameterPlace, ParameterStyle};
 use serde_json::{Map, Value, json};
 
-use super::components::Components;
+use super::components::{Components, MAX_PART_BYTES};
 use super::request::{FORM, is_json};
 use super::schema::Converter;
 use crate::sources::common::json::{list, members, scalar};
+use crate::sources::common::prune::REFERENCE_KEY;
 
 /// OpenAPI says to ignore the first three as parameters. The rest are the HTTP client's.
 const RESERVED_HEADERS: [&str; 5] =
@@ -75,15 +76,24 @@ impl Arguments {
         let mut argument = None;
         if is_flat {
             self.is_open |= object.is_open;
+            // A field may say that it is read-only in the schema that it refers to.
+            for name in object.required.iter().filter_map(Value::as_str) {
+                if let Some(field) = object.properties.get_mut(name)
+                    && field[REFERENCE_KEY].is_string()
+                    && components.followed(field.clone()).is_some_and(|it| it["readOnly"] == true)
+                {
+                    field["readOnly"] = true.into();
+                }
+            }
             let schema = json!({"properties": object.properties, "required": object.required});
             let mut schema = self.converter.convert(schema);
             if let Value::Object(properties) = schema["properties"].take() {
                 self.properties.extend(properties);
             }
-            let is_declared =
-                |name: &&Value| name.as_str().is_some_and(|it| self.properties.contains_key(it));
-            let required = list(&schema, "required").iter().filter(is_declared).cloned();
-            self.required.extend(required.collect::<Vec<_>>());
+            for name in list(&schema, "required").iter().filter_map(Value::as_str) {
+                self.properties.entry(name).or_insert_with(|| json!({}));
+                self.required.push(name.into());
+            }
         } else {
             let schema = self.converter.convert(schema);
             argument = Some(self.add("body", "request_", schema, is_required).into());
@@ -139,11 +149,15 @@ struct PlainObject {
 impl PlainObject {
     /// `None` if `schema` is anything else.
     fn add(&mut self, schema: Value, components: &mut Components<'_>, depth: usize) -> Option<()> {
-        let Value::Object(schema) = components.followed(schema)? else { return None };
+        let Value::Object(schema) = schema else { return None };
         for (key, value) in schema {
             match (key.as_str(), value) {
                 ("type", kind) if kind != "object" => return None,
                 ("anyOf" | "oneOf", _) => return None,
+                (REFERENCE_KEY, written) => {
+                    let referent = components.referent(written.as_str()?, MAX_PART_BYTES)?;
+                    self.add(referent, components, depth.checked_sub(1)?)?;
+                }
                 ("properties", Value::Object(properties)) => self.properties.extend(properties),
                 ("required", Value::Array(names)) => self.required.extend(names),
                 ("additionalProperties" | "patternProperties", more) => {

@@ -6,7 +6,7 @@ use super::reference::pointer_keys;
 use crate::sources::common::prune::{MERGE_KEY, REFERENCE_KEY};
 
 const MAX_REFERENCE_HOPS: usize = 8;
-const MAX_PART_BYTES: usize = 1 << 20;
+pub(super) const MAX_PART_BYTES: usize = 1 << 20;
 /// Counted for each look-up, so that many references to small parts are bounded too.
 const BYTES_PER_LOOKUP: usize = 32;
 

@@ -4,12 +4,17 @@ use agent_locus_core::{Agent, Problem, printable};
 use agent_locus_net::parse::budget::Budget;
 use agent_locus_net::{internal, off_thread};
 use http::Method;
-use url::Url;
+use percent_encoding::{AsciiSet, CONTROLS, utf8_percent_encode};
+use url::{Url, form_urlencoded};
 
 use super::description;
 use super::outline::Outline;
 use crate::sources::common::json;
 use crate::sources::malformed;
+
+/// What would end a segment or be dropped from it, and `%` itself.
+const NOT_IN_SEGMENTS: &AsciiSet =
+    &CONTROLS.add(b' ').add(b'/').add(b'\\').add(b'?').add(b'#').add(b'%');
 
 /// The method and path of an OpenAPI operation.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -55,13 +60,31 @@ impl Operation {
     /// Its address on `server`. Each argument fills the path parameter of its name, or else joins the
     /// query string.
     pub fn url(&self, server: &str, arguments: &[(&str, &str)]) -> Result<Url, Problem> {
-        let not_a_base = || malformed("the server's address is not a URL");
-        let mut url: Url = server.parse().map_err(|_| not_a_base())?;
-        let segments = self.path.split('/').skip(1).map(|segment| filled(segment, arguments));
-        let segments = segments.collect::<Result<Vec<_>, _>>()?;
-        url.path_segments_mut().map_err(|()| not_a_base())?.pop_if_empty().extend(segments);
+        let url = server.parse().ok().filter(|url: &Url| !url.cannot_be_a_base());
+        let mut url = url.ok_or_else(|| malformed("the server's address is not a URL"))?;
+        // Some descriptions tell the operations of one path apart with a fragment or a query string.
+        let written = self.path.split('#').next().unwrap_or_default();
+        let (template, fixed_query) = written.split_once('?').unwrap_or((written, ""));
+        let base = url.path().strip_suffix('/').unwrap_or(url.path()).to_owned();
+        let mut path = base.clone();
+        for segment in template.split('/').skip(1) {
+            path.extend(["/", &filled(segment, arguments)?]);
+        }
+        url.set_path(&path);
+        let depth = |path: &str| path.matches('/').count().max(1);
+        if !url.path().starts_with(&base)
+            || depth(url.path()) != depth(&path)
+            || path.contains('\\')
+        {
+            return Err(malformed("the operation's path leads out of its server"));
+        }
+        for (name, value) in form_urlencoded::parse(fixed_query.as_bytes()) {
+            if !value.contains('{') {
+                url.query_pairs_mut().append_pair(&name, &value);
+            }
+        }
         for (name, value) in arguments {
-            if !self.path.contains(&format!("{{{name}}}")) {
+            if !template.contains(&format!("{{{name}}}")) {
                 url.query_pairs_mut().append_pair(name, value);
             }
         }
@@ -78,7 +101,8 @@ fn filled(template: &str, arguments: &[(&str, &str)]) -> Result<String, Problem>
         let (_, value) = (arguments.iter().find(|(given, _)| *given == name)).ok_or_else(|| {
             malformed(format!("the path parameter \"{}\" has no value", printable(name)))
         })?;
-        segment.extend([before, value]);
+        segment.push_str(before);
+        segment.extend(utf8_percent_encode(value, NOT_IN_SEGMENTS));
         rest = after;
     }
     segment.push_str(rest);

@@ -1,7 +1,7 @@
 //! From an operation's arguments to its HTTP request.
 
 use agent_locus_core::{HttpBody, HttpOperation, HttpParameter, ParameterPlace, ParameterStyle};
-use http::header::{ACCEPT, CONTENT_TYPE, COOKIE};
+use http::header::{ACCEPT, CONTENT_LENGTH, CONTENT_TYPE, COOKIE};
 use http::{HeaderName, HeaderValue, Request};
 use percent_encoding::{AsciiSet, CONTROLS, utf8_percent_encode};
 use serde_json::{Map, Value};
@@ -94,9 +94,15 @@ pub fn operation_request(
     let mut url = operation.url(server, &in_path).map_err(|it| invalid("", it.message))?;
     if !in_query.is_empty() {
         // Not every server reads `+` in a query string as a space.
-        url.set_query(Some(&form_encoded(&in_query).replace('+', "%20")));
+        let added = form_encoded(&in_query).replace('+', "%20");
+        let query = url.query().map_or(added.clone(), |fixed| format!("{fixed}&{added}"));
+        url.set_query(Some(&query));
     }
     *request.uri_mut() = url.as_str().parse().map_err(|error| invalid("", error))?;
+    // Some servers answer 411 without it.
+    if request.body().is_empty() && matches!(operation.method.as_str(), "POST" | "PUT" | "PATCH") {
+        request.headers_mut().insert(CONTENT_LENGTH, 0.into());
+    }
     *request.method_mut() = operation.method;
     Ok(request)
 }
@@ -177,9 +183,13 @@ fn joined(value: &Value, style: ParameterStyle) -> String {
     parts.join(&separator.to_string())
 }
 
-/// A string without its quotes, and anything else as JSON.
+/// A string without its quotes, `1.0` as the integer that it passes for, and anything else as JSON.
 fn plain(value: &Value) -> String {
-    value.as_str().map_or_else(|| value.to_string(), str::to_owned)
+    match value {
+        Value::String(text) => text.clone(),
+        Value::Number(number) => number.to_string().trim_end_matches(".0").to_owned(),
+        _ => value.to_string(),
+    }
 }
 
 fn form_encoded(pairs: &[(String, String)]) -> String {
