@@ -268,6 +268,8 @@ impl Locus {
             let why = format!("it is the nearest match, and not near enough ({})", hit.reason);
             Problem::new(ProblemKind::Missing, why).about(&hit.agent.name)
         });
+        // What words alone have chosen in the model's absence must not outlast that.
+        let is_final = !hits.lacks_meaning;
         let mut outcome = unconfirmed(hits);
         outcome.problems.splice(..0, nearest);
         let mut has_more = candidates.len() == DEFAULT_HITS;
@@ -286,8 +288,10 @@ impl Locus {
             asked += 1;
             match ask(&owner).await {
                 Ok(skill) => {
-                    let may_be_stored = !is_configured(skill.agent());
-                    owners.insert(query, owner.unmetered(), may_be_stored);
+                    if is_final {
+                        let may_be_stored = !is_configured(skill.agent());
+                        owners.insert(query, owner.unmetered(), may_be_stored);
+                    }
                     return Ok(skill);
                 }
                 Err(error) => {

@@ -22,7 +22,7 @@ impl Locus {
     ///
     /// It covers configured agents, everything that is known here, and the registries. Like
     /// [`search`](Self::search), it contacts no other agent, unless the query has `also("mcp-probe")`:
-    /// then the best 8 MCP servers whose tools are unknown are asked for them first.
+    /// then the best 8 MCP servers are first asked for their tools, unless those are fresh.
     ///
     /// ```no_run
     /// use agent_locus::{Locus, Query};
@@ -84,11 +84,11 @@ impl Locus {
     /// Returns why any of them has not listed its tools.
     async fn probe_best_servers(&self, query: &Query, budget: &Budget) -> Vec<Problem> {
         let found = self.search_up_to(&budget.apply(query.clone()), SERVERS_CONSIDERED).await;
-        let for_owners = self.for_owners(query).unmetered();
+        let for_owners = self.for_owners(query);
         let wait = budget.time_left().map_or(WAIT_FOR_PROBES, |left| left / 2);
         let mut owners = Vec::new();
         for hit in found.map(|found| found.hits).unwrap_or_default() {
-            if hit.agent.protocol == Protocol::Mcp && hit.agent.tools.is_empty() {
+            if hit.agent.protocol == Protocol::Mcp && !super::is_configured(&hit.agent) {
                 owners.extend(confirmation(&for_owners, &hit).map(|owner| owner.deadline(wait)));
             }
         }

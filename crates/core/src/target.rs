@@ -1,6 +1,7 @@
 //! What a discovery is about, normalised once so that equal targets share one cache entry.
 
 use std::fmt;
+use std::hash::{Hash, Hasher};
 use std::str::FromStr;
 
 use idna::uts46::{AsciiDenyList, DnsLength, Hyphens, Uts46};
@@ -22,7 +23,7 @@ const MAX_TARGET_BYTES: usize = 8192;
 /// assert!(matches!("http://localhost:9999".parse()?, Target::Url(_)));
 /// # Ok::<(), agent_locus_core::InvalidTarget>(())
 /// ```
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 #[non_exhaustive]
 pub enum Target {
@@ -236,6 +237,12 @@ impl PartialEq for TargetUrl {
 }
 
 impl Eq for TargetUrl {}
+
+impl Hash for TargetUrl {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        (&self.public, self.query_digest).hash(state);
+    }
+}
 
 impl fmt::Display for TargetUrl {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {

@@ -202,6 +202,7 @@ impl Finder {
                 Ok(vector) => meaning = Some(vector),
                 Err(problem) => {
                     hits.problems.push(problem.about("the ranking is by words alone"));
+                    hits.lacks_meaning = true;
                     hits.conclusive = false;
                 }
             }

@@ -23,6 +23,9 @@ pub struct Hits {
     pub age: Duration,
     /// Whether every registry answered in full, so that no hits means that there are none.
     pub conclusive: bool,
+    /// Whether a model should have ranked them too, and could not.
+    #[doc(hidden)]
+    pub lacks_meaning: bool,
 }
 
 /// An agent that matches a search. It has not been contacted.

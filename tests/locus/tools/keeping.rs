@@ -167,3 +167,61 @@ async fn a_changed_tool_gives_one_event_even_across_a_restart() {
     search(&locus, "pdf").await;
     assert_eq!(tool_events(&mut events)[0]["changed"], json!(["input_schema"]));
 }
+
+#[tokio::test]
+async fn a_schema_whose_members_change_places_has_not_changed() {
+    let world = with_documents().await;
+    let locus = configured(&world).build().unwrap();
+    let mut events = locus.events();
+    for schema in [json!({"type": "object", "title": "a"}), json!({"title": "a", "type": "object"})]
+    {
+        let render = json!({"name": "render", "inputSchema": schema});
+        server(Era::Modern, [render]).serve(world.lab.web(), DOCUMENTS).unwrap();
+        world.clock.advance(HOUR);
+        search(&locus, "render").await;
+    }
+    assert_eq!((requests_for(&world, "tools/list"), tool_events(&mut events).len()), (2, 0));
+}
+
+#[tokio::test]
+async fn a_server_that_has_become_slow_is_waited_for_by_the_next_process() {
+    let world = with_documents().await;
+    let mut locus = configured(&world).build().unwrap();
+    search(&locus, "pdf").await;
+    server(Era::Modern, [tool("print", RENDER)]).serve(world.lab.web(), DOCUMENTS).unwrap();
+    world.lab.web().fail(DOCUMENTS, HttpFault::Delay(SECOND * 9 / 10)).unwrap();
+    world.clock.advance(HOUR);
+    for expected in ["render", "print"] {
+        locus = restarted(locus, configured(&world)).await;
+        assert_eq!(tool_names(&search(&locus, "pdf").await), [expected]);
+    }
+}
+
+#[tokio::test]
+async fn a_card_that_must_be_revalidated_is_searched() {
+    for directives in ["no-cache", "no-store", "max-age=0, must-revalidate"] {
+        let world = World::new().await;
+        let url = "https://corp.test/card.json";
+        let card =
+            json!({"name": "sky", "url": "https://corp.test/a2a", "skills": [{"id": "rain"}]});
+        world.lab.publish_document(url, Response::json(card).cache_control(directives)).unwrap();
+        let locus =
+            world.builder().agent(ConfiguredAgent::at("sky", url).unwrap()).build().unwrap();
+        for _ in 0..2 {
+            assert_eq!(tool_names(&search(&locus, "rain").await), ["rain"], "{directives}");
+            world.clock.advance(SECOND);
+        }
+    }
+}
+
+#[tokio::test]
+async fn a_probe_reads_a_discovered_servers_tools_again_once_they_have_expired() {
+    let world = with_documents().await;
+    let locus = world.locus();
+    locus.discover(&query(DOCUMENTS)).await.unwrap();
+    server(Era::Modern, [tool("print", RENDER)]).serve(world.lab.web(), DOCUMENTS).unwrap();
+    let probing = about("pdf").also("mcp-probe");
+    assert_eq!(tool_names(&locus.search_tools(&probing).await.unwrap()), ["render"]);
+    world.clock.advance(HOUR);
+    assert_eq!(tool_names(&locus.search_tools(&probing).await.unwrap()), ["print"]);
+}

@@ -66,7 +66,13 @@ async fn no_match_is_better_than_a_wrong_agent() {
 
     let refused = no_match(locus.resolve(&about("delete the customer database")).await);
     assert!(refused.to_string().contains("billing: it is the nearest match"), "{refused}");
-    for request in ["invoice a customer", "billing", "could you issue an invoice today?"] {
+    for request in [
+        "invoice a customer",
+        "billing",
+        "could you issue an invoice today?",
+        "invoice Acme",
+        "issueInvoice",
+    ] {
         assert_eq!(locus.resolve(&about(request)).await.unwrap().agent().name, "billing");
     }
     let with_capability = about("delete the customer database").capability("invoice");

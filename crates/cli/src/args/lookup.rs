@@ -75,8 +75,7 @@ impl Request {
 /// Leaves out of the help of `search` the flags that it refuses.
 pub(super) fn hide_target_only(arg: Arg) -> Arg {
     match arg.get_id().as_str() {
-        "probe" => arg
-            .help("With --tools, first ask the best MCP servers whose tools are unknown for them"),
+        "probe" => arg.help("With --tools, first ask the best MCP servers for theirs"),
         name if QueryParams::TARGET_ONLY.contains(&name) => arg.hide(true),
         _ => arg,
     }

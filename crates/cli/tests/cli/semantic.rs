@@ -153,3 +153,17 @@ async fn without_its_model_a_search_goes_by_words_and_says_why() {
         );
     }
 }
+
+#[tokio::test]
+async fn what_words_alone_chose_is_not_remembered() {
+    let world = with_model().await;
+    world.run(&format!("discover {DOCUMENTS}")).await.exits(0);
+    let resolve = |model: &str| {
+        let mut command = world.command(&format!("resolve --model {model} --text"));
+        command.arg("sends customer");
+        command
+    };
+    Run::of(&mut resolve("model")).await.exits(1);
+    Run::of(&mut resolve(".")).await.exits(0);
+    Run::of(&mut resolve("model")).await.exits(1);
+}

@@ -77,10 +77,15 @@ impl Tool {
 
     /// The names of the fields in which it differs from `other`, of those that a model relies on.
     pub fn differences(&self, other: &Self) -> Vec<&'static str> {
+        // Some servers write an object's members in another order each time.
+        let schema = |tool: &Self| tool.input_schema.as_ref().map(InputSchema::to_value);
         let fields = [
             ("description", self.description != other.description),
             ("examples", self.examples != other.examples),
-            ("input_schema", self.input_schema != other.input_schema),
+            (
+                "input_schema",
+                self.input_schema != other.input_schema && schema(self) != schema(other),
+            ),
             ("annotations", self.annotations != other.annotations),
         ];
         fields.into_iter().filter(|(_, differs)| *differs).map(|(name, _)| name).collect()

@@ -27,7 +27,7 @@ pub(super) struct SearchTools {
     /// The most tools to return: 5 by default, and at most 200
     limit: Option<usize>,
     /// Filters on the tools' agents, with the names of the arguments of find_agents, such as
-    /// {"transport": "mcp"}. With {"probe": true}, the best MCP servers whose tools are unknown are asked for them
+    /// {"transport": "mcp"}. With {"probe": true}, the best MCP servers are first asked for their tools
     filters: Option<JsonObject>,
 }
 

@@ -243,6 +243,12 @@ impl ConfiguredAgent {
         self.is_called(target) || target.domain().is_some_and(|it| Some(it) == self.target.as_ref())
     }
 
+    /// All that it [answers for](Self::answers_for).
+    pub(super) fn targets(&self) -> impl Iterator<Item = Target> {
+        let domains = [&self.id].into_iter().chain(&self.target).cloned();
+        domains.map(Target::from).chain(self.aliases.iter().cloned())
+    }
+
     /// Whether `target` is its id or its name.
     #[doc(hidden)]
     pub fn is_called(&self, target: &Target) -> bool {

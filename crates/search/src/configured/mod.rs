@@ -1,6 +1,7 @@
 //! `config`: the agents that the operator has named.
 
 mod agent;
+mod by_target;
 mod description;
 mod extended;
 #[cfg(feature = "probe")]
@@ -23,6 +24,7 @@ use url::Url;
 
 use self::agent::Card;
 pub use self::agent::ConfiguredAgent;
+use self::by_target::AgentsByTarget;
 use self::stored::{StoredAgents, Use};
 pub use self::vetted::vetted_source;
 use crate::Inspection;
@@ -63,12 +65,12 @@ pub fn configured_source(
     agents: Vec<ConfiguredAgent>,
 ) -> Arc<dyn Source> {
     let stored = StoredAgents::new(CONFIGURED_SOURCE, Arc::clone(shelf));
-    Arc::new(Configured { network: network.clone(), agents, stored })
+    Arc::new(Configured { network: network.clone(), agents: AgentsByTarget::new(agents), stored })
 }
 
 struct Configured {
     network: Network,
-    agents: Vec<ConfiguredAgent>,
+    agents: AgentsByTarget,
     stored: StoredAgents,
 }
 
@@ -78,7 +80,8 @@ impl Configured {
         if agent.card_url().is_none() {
             return ask.await;
         }
-        Box::pin(self.stored.item(walk, agent, Use::IfError, ask)).await
+        let usage = if agent.is_api() { Use::WhileFresh } else { Use::IfError };
+        Box::pin(self.stored.item(walk, agent, usage, ask)).await
     }
 }
 
@@ -93,11 +96,11 @@ impl Source for Configured {
     }
 
     fn handles(&self, target: &Target) -> bool {
-        self.agents.iter().any(|agent| agent.answers_for(target))
+        self.agents.get(target).next().is_some()
     }
 
     fn owns(&self, target: &Target) -> bool {
-        self.agents.iter().any(|agent| agent.is_called(target))
+        self.agents.get(target).any(|agent| agent.is_called(target))
     }
 
     fn describe(&self, target: &Target) -> String {
@@ -116,10 +119,10 @@ impl Source for Configured {
 fn begin<'a>(
     network: &Network,
     request: &'a Request,
-    agents: &'a [ConfiguredAgent],
+    agents: &'a AgentsByTarget,
 ) -> (Walk<'a>, Vec<&'a ConfiguredAgent>) {
     let mut walk = Walk::named_by(network, request, NamedBy::Operator);
-    let wanted: Vec<_> = agents.iter().filter(|agent| agent.answers_for(&request.target)).collect();
+    let wanted: Vec<_> = agents.get(&request.target).collect();
     for url in wanted.iter().filter_map(|agent| agent.card_url()) {
         walk.keep_secret(url);
     }

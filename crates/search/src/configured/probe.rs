@@ -11,13 +11,14 @@ use agent_locus_net::Network;
 use agent_locus_net::walk::Walk;
 use futures_util::future::join_all;
 
+use super::by_target::AgentsByTarget;
 use super::stored::{StoredAgents, Use};
 use super::{CONFIGURED_SOURCE, ConfiguredAgent, PROBE_SOURCE};
 use crate::sources::mcp_probe::replicas;
 
 pub(super) struct Probe {
     network: Network,
-    servers: Vec<ConfiguredAgent>,
+    servers: AgentsByTarget,
     stored: StoredAgents,
 }
 
@@ -29,8 +30,11 @@ impl Probe {
         agents: &[ConfiguredAgent],
     ) -> Option<Self> {
         let servers: Vec<_> = agents.iter().filter(|it| it.is_mcp_server()).cloned().collect();
-        let stored = StoredAgents::new(PROBE_SOURCE, Arc::clone(shelf));
-        (!servers.is_empty()).then(|| Self { network: network.clone(), servers, stored })
+        (!servers.is_empty()).then(|| Self {
+            network: network.clone(),
+            servers: AgentsByTarget::new(servers),
+            stored: StoredAgents::new(PROBE_SOURCE, Arc::clone(shelf)),
+        })
     }
 }
 
@@ -45,7 +49,7 @@ impl Source for Probe {
     }
 
     fn handles(&self, target: &Target) -> bool {
-        self.servers.iter().any(|server| server.answers_for(target))
+        self.servers.get(target).next().is_some()
     }
 
     fn completes(&self) -> Option<SourceId> {

@@ -22,17 +22,30 @@ use super::ConfiguredAgent;
 
 /// How long a new process waits for a server before it makes do with its copy. A search waits longer.
 const SHORTEST_WAIT: Duration = Duration::from_millis(1500);
+/// A search for tools waits longer than this too.
+const LONGEST_WAIT_AFTER_TIMEOUT: Duration = Duration::from_secs(4);
 /// A server whose tools are never fresh is asked for each search.
 const REWRITE_AFTER: Duration = Duration::from_secs(60);
 
-#[derive(Serialize, Deserialize)]
+#[derive(Clone, Serialize, Deserialize)]
 struct StoredAgent {
     agent: Agent,
     tools: Tools,
     read_at: Timestamp,
     ttl: Duration,
+    /// When a signature behind it lapses.
+    lapses_at: Timestamp,
     /// How long its server took to answer.
     took: Duration,
+}
+
+impl StoredAgent {
+    /// Whoever can write the store must not choose where a configured agent is called.
+    fn is_at_home(&self, configured: &ConfiguredAgent) -> bool {
+        let origins: Vec<_> = configured.urls().map(|url| url.origin()).collect();
+        let mut endpoints = self.agent.all_endpoints();
+        endpoints.all(|it| it.parsed().is_some_and(|url| origins.contains(&url.origin())))
+    }
 }
 
 /// The copies that one source keeps.
@@ -79,7 +92,7 @@ impl StoredAgents {
         }
 
         let mut wait = Duration::MAX;
-        if let Some(copy) = copy.as_ref().filter(|_| is_first) {
+        if let Some(copy) = copy.as_ref().filter(|it| is_first && it.is_at_home(configured)) {
             let age = now.since(copy.read_at);
             if usage == Use::WhileFresh && age < copy.ttl.min(limits.unasked) {
                 let found = Finding::Found(vec![copy.agent.clone()], Freshness::ttl(copy.ttl));
@@ -92,8 +105,16 @@ impl StoredAgents {
             }
         }
         let begun = Instant::now();
-        let late = |_| Item::new(key, timed_out().about(key));
-        let mut item = timeout(wait, ask).await.unwrap_or_else(late);
+        let asked = timeout(wait, ask).await;
+        // A server that has only become slower must get its turn with the next process.
+        if asked.is_err()
+            && wait < LONGEST_WAIT_AFTER_TIMEOUT
+            && let Some(mut copy) = copy.clone()
+        {
+            copy.took = LONGEST_WAIT_AFTER_TIMEOUT / 2;
+            self.save(name.clone(), copy, configured, limits.keep_for).await;
+        }
+        let mut item = asked.unwrap_or_else(|_| Item::new(key, timed_out().about(key)));
 
         match &mut item.finding {
             Finding::Found(agents, freshness) => {
@@ -104,13 +125,14 @@ impl StoredAgents {
                     && !has_private_endpoint(walk, agent)
                 {
                     let copy = StoredAgent {
-                        agent: without_configured_urls(agent, configured),
+                        agent: agent.clone(),
                         tools: agent.tools.clone(),
                         read_at: now,
                         ttl: freshness.ttl,
+                        lapses_at: now + freshness.lapses_in,
                         took: begun.elapsed(),
                     };
-                    self.save(name, copy, limits.keep_for.min(freshness.lapses_in)).await;
+                    self.save(name, copy, configured, limits.keep_for).await;
                 } else {
                     self.remove(&name);
                 }
@@ -119,7 +141,9 @@ impl StoredAgents {
                 if copy.is_none() {
                     copy = self.load(&name, configured, now).await;
                 }
-                if let Some(copy) = copy.filter(|it| now.since(it.read_at) < limits.if_error) {
+                if let Some(copy) = copy.filter(|it| it.is_at_home(configured))
+                    && now.since(copy.read_at) < limits.if_error
+                {
                     item.copy_age = Some(now.since(copy.read_at));
                     *partial = Some((vec![copy.agent], Freshness::ttl(Duration::ZERO)));
                 }
@@ -146,19 +170,22 @@ impl StoredAgents {
         {
             endpoint.url = own.url;
         }
-        // Whoever can write the store must not choose where a configured agent is called.
-        let origins: Vec<_> = configured.urls().map(|url| url.origin()).collect();
-        let is_at_home = (copy.agent.all_endpoints())
-            .all(|it| it.parsed().is_some_and(|url| origins.contains(&url.origin())));
-        (is_at_home && copy.read_at <= now).then_some(copy)
+        (copy.read_at <= now && now < copy.lapses_at).then_some(copy)
     }
 
-    async fn save(&self, name: String, copy: StoredAgent, keep_for: Duration) {
+    async fn save(
+        &self,
+        name: String,
+        mut copy: StoredAgent,
+        configured: &ConfiguredAgent,
+        keep_for: Duration,
+    ) {
         let (now, digest) = (copy.read_at, copy.tools.digest());
         let written = self.written.lock().get(&name).copied();
         if written.is_some_and(|(at, known)| known == digest && now.since(at) < REWRITE_AFTER) {
             return;
         }
+        remove_configured_urls(&mut copy.agent, configured);
         let encode =
             move || -> Result<_, Problem> { rmp_serde::to_vec_named(&copy).map_err(internal) };
         if let Ok(bytes) = off_thread(encode).await {
@@ -174,14 +201,12 @@ impl StoredAgents {
 }
 
 /// Any part of them may be a secret, and the configuration gives them again.
-fn without_configured_urls(agent: &Agent, configured: &ConfiguredAgent) -> Agent {
-    let mut agent = agent.clone();
+fn remove_configured_urls(agent: &mut Agent, configured: &ConfiguredAgent) {
     agent.document = None;
     let own = configured.own_endpoints().unwrap_or_default();
     for endpoint in agent.endpoints.iter_mut().take(own.len()) {
         endpoint.url.clear();
     }
-    agent
 }
 
 fn has_tools(partial: &Option<(Vec<Agent>, Freshness)>) -> bool {

@@ -2,31 +2,48 @@
 
 use tantivy::Score;
 
+use super::statistics::Statistics;
+use super::words::Word;
+
 /// A long request has many words that no description would have. This many rare ones are enough.
 const ENOUGH_RARE_WORDS: Score = 2.5;
+/// A name or a number that no document has is most likely an argument, as in "weather in Paris".
+const VALUE_WEIGHT: Score = 0.4;
 
 /// The rank of the hit that shows how well the request matches what does not serve it.
 pub(super) const BACKGROUND_RANK: usize = 5;
-/// The limits allow for a few agents, and for many that all serve the request.
 const LEAST_BACKGROUND: Score = 0.25;
+/// Many hits may all serve the request.
 const MOST_BACKGROUND: Score = 0.45;
-const BACKGROUND_WEIGHT: Score = 0.8;
-const LEAST_LEAD: Score = 0.225;
+/// Among so few documents, even the nearest are far from any request, so a usual background is assumed.
+const FEW_DOCUMENTS: u64 = 100;
+const USUAL_BACKGROUND: Score = 0.31;
+const LEAST_LEAD: Score = 0.158;
 
 pub(super) enum Floor {
     /// The request has no text, or has a capability that every hit has.
     None,
-    /// With the rarity of each of the request's words.
+    /// With the weight of each of the request's words.
     Words(Vec<Score>),
     Score(Score),
 }
 
 impl Floor {
     /// For scores that are mostly cosines, best first.
-    pub(super) fn of_meaning(mut scores: impl Iterator<Item = Score>) -> Self {
+    pub(super) fn of_meaning(mut scores: impl Iterator<Item = Score>, documents: u64) -> Self {
         let background = scores.nth(BACKGROUND_RANK - 1).unwrap_or_default();
-        let background = background.clamp(LEAST_BACKGROUND, MOST_BACKGROUND);
-        Self::Score(BACKGROUND_WEIGHT * background + LEAST_LEAD)
+        let least = if documents < FEW_DOCUMENTS { USUAL_BACKGROUND } else { LEAST_BACKGROUND };
+        Self::Score(background.clamp(least, MOST_BACKGROUND) + LEAST_LEAD)
+    }
+
+    pub(super) fn of_words(words: &[Word], statistics: &Statistics<'_>) -> Self {
+        let weight = |(position, word): (usize, &Word)| {
+            let is_name = position > 0 && word.written.starts_with(char::is_uppercase);
+            let is_number = word.written.starts_with(|c: char| c.is_ascii_digit());
+            let is_known = Statistics::terms_of(word).iter().any(|it| statistics.is_in_use(it));
+            if (is_name || is_number) && !is_known { VALUE_WEIGHT } else { statistics.rarity(word) }
+        };
+        Self::Words(words.iter().enumerate().map(weight).collect())
     }
 
     pub(super) fn is_cleared_by(&self, score: Score, has_word: &[bool]) -> bool {

@@ -28,7 +28,7 @@ use merge::{MergedHit, Merger};
 use reason::{Explainer, Explanation};
 use scorer::Scorer;
 use statistics::Statistics;
-pub(crate) use words::spelt_out;
+pub(crate) use words::{spelt_out, with_identifiers_spelt_out};
 
 use crate::Hit;
 use crate::registries::ListingIssues;
@@ -112,9 +112,9 @@ pub(crate) fn rank(
     let floor = if text.is_empty() || !query.wanted_capabilities().is_empty() {
         Floor::None
     } else if meaning.is_some() {
-        Floor::of_meaning(merged.iter().map(|hit| hit.score))
+        Floor::of_meaning(merged.iter().map(|hit| hit.score), statistics.documents())
     } else {
-        Floor::Words(words.iter().map(|word| statistics.rarity(word)).collect())
+        Floor::of_words(&words, &statistics)
     };
     let mut explainer = Explainer::new(query, &words, *unit, meaning.is_some());
     let mut hits = Vec::new();
@@ -173,6 +173,6 @@ fn add_best(
             let found_in = Arc::clone(&it.listed.agent);
             merger.add_hit(MergedHit { agent, score: it.score, found_in, tool: it.tool.cloned() });
         }
-        return Ok(refusals.problems().into_iter().collect());
+        return Ok(refusals.problems().collect());
     }
 }

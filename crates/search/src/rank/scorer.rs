@@ -19,10 +19,13 @@ use crate::semantic::QueryVector;
 const WORD_WEIGHT: Score = 0.04;
 /// Unrelated texts are about this similar.
 const LEAST_COSINE: Score = 0.1;
+/// With more terms, passing over documents (block-max WAND) takes longer than scoring them all.
+const MAX_TERMS_TO_PRUNE: usize = 8;
 
 pub(super) struct Scorer<'a> {
     /// `None` if the query has no word that is in any document.
     words: Option<Box<dyn Weight>>,
+    term_count: usize,
     meaning: Option<&'a QueryVector>,
     rare_word_score: Score,
     /// Finds the agents that have the wanted capabilities.
@@ -44,6 +47,7 @@ impl<'a> Scorer<'a> {
 
         let terms = words.iter().flat_map(Statistics::terms_of);
         let terms: Vec<_> = terms.filter(|it| statistics.is_in_use(it)).map(term_query).collect();
+        let term_count = terms.len();
         let words = (!terms.is_empty()).then(|| BooleanQuery::union(terms).weight(scoring));
 
         let capabilities = query.wanted_capabilities();
@@ -55,6 +59,7 @@ impl<'a> Scorer<'a> {
         };
         Ok(Some(Self {
             words: words.transpose()?,
+            term_count,
             meaning,
             rare_word_score: statistics.rare_word_score(),
             labels: labels.weight(scoring)?,
@@ -92,10 +97,14 @@ impl<'a> Scorer<'a> {
     ) -> tantivy::Result<()> {
         let Some(words) = &self.words else { return Ok(()) };
         for reader in segment.searcher().segment_readers() {
-            words.for_each_pruning(best.threshold(), reader, &mut |id, score| {
-                best.offer(segment, id, score);
-                best.threshold()
-            })?;
+            if self.term_count > MAX_TERMS_TO_PRUNE {
+                words.for_each(reader, &mut |id, score| best.offer(segment, id, score))?;
+            } else {
+                words.for_each_pruning(best.threshold(), reader, &mut |id, score| {
+                    best.offer(segment, id, score);
+                    best.threshold()
+                })?;
+            }
         }
         Ok(())
     }

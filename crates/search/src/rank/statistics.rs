@@ -38,6 +38,10 @@ impl<'a> Statistics<'a> {
         [FIELDS.name, FIELDS.text].map(|field| Term::from_field_text(field, &word.stem))
     }
 
+    pub(super) fn documents(&self) -> u64 {
+        self.documents
+    }
+
     pub(super) fn any_searcher(&self) -> Option<&'a Searcher> {
         self.searchers.first().copied()
     }

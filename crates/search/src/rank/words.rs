@@ -45,6 +45,17 @@ pub(crate) fn spelt_out(name: &str) -> String {
     composed(name).to_snake_case().replace('_', " ")
 }
 
+/// A request with `get forecast` for `getForecast`. Names such as `GitHub` and `iPhone` stay whole.
+pub(crate) fn with_identifiers_spelt_out(text: &str) -> String {
+    const SHORTEST_VERB: usize = 3;
+    let is_identifier = |word: &str| {
+        is_camel_case(word) && word.chars().take(SHORTEST_VERB).all(char::is_lowercase)
+    };
+    let words = text.split(' ');
+    let words = words.map(|it| if is_identifier(it) { spelt_out(it) } else { it.to_owned() });
+    words.collect::<Vec<_>>().join(" ")
+}
+
 fn split(text: &str) -> impl Iterator<Item = &str> {
     text.split(|c: char| !c.is_alphanumeric()).filter(|word| !word.is_empty())
 }
@@ -65,7 +76,7 @@ pub(super) struct Word {
 
 /// The distinct words of a query. Nothing in it is syntax.
 pub(super) fn words(text: &str) -> Vec<Word> {
-    let text = &composed(text);
+    let text = &with_identifiers_spelt_out(&composed(text));
     let mut words: Vec<Word> = Vec::new();
     ANALYZER.clone().token_stream(text).process(&mut |token| {
         if words.len() < MAX_QUERY_WORDS && words.iter().all(|word| word.stem != token.text) {

@@ -30,10 +30,8 @@ const LIMIT: Parameter = Parameter::optional::<NonZeroU16>(
     "The most hits to give, up to 1,000; the default is 20",
 );
 const TOOLS: Parameter = Parameter::optional::<bool>("tools", "Give tools in place of agents");
-const PROBE: Parameter = Parameter::optional::<bool>(
-    "probe",
-    "With `tools`, first ask the best MCP servers whose tools are unknown for them",
-);
+const PROBE: Parameter =
+    Parameter::optional::<bool>("probe", "With `tools`, first ask the best MCP servers for theirs");
 
 /// The hits of a search: agents, or with `tools` their tools.
 #[derive(Serialize, JsonSchema)]

@@ -24,6 +24,8 @@ pub(crate) struct FreshnessRequirement {
     pub(crate) failure: Serial,
     /// Whether the retry of something that failed is waited for, as it is when no caller is waiting.
     pub(crate) awaits_retries: bool,
+    /// Whether an agent will do that may be called, although its document may not be served stale.
+    pub(crate) accepts_callable: bool,
 }
 
 impl FreshnessRequirement {
@@ -36,6 +38,7 @@ impl FreshnessRequirement {
             after: None,
             failure: Serial::NONE,
             awaits_retries: false,
+            accepts_callable: false,
         }
     }
 
@@ -65,6 +68,7 @@ impl FreshnessRequirement {
         checks_are_failing: bool,
     ) -> bool {
         validity.walk >= self.first_walk
+            || (self.accepts_callable && validity.is_callable(now, self.stale_limits))
             || (validity.is_usable(now, checks_are_failing, self.stale_limits)
                 && self.is_young_enough(validity.checked_at, now))
     }

@@ -100,8 +100,11 @@ impl Validity {
 
     /// Whether calls may go on, although it is past its TTL and may not be served.
     pub(crate) fn is_callable(&self, now: Timestamp, limits: StaleLimits) -> bool {
-        let until = self.lapses_at.min(self.checked_at + limits.if_error);
-        self.may_be_called_stale && (self.usable_from()..until).contains(&now)
+        self.callable_until(limits).is_some_and(|until| (self.usable_from()..until).contains(&now))
+    }
+
+    pub(crate) fn callable_until(&self, limits: StaleLimits) -> Option<Timestamp> {
+        self.may_be_called_stale.then(|| self.lapses_at.min(self.checked_at + limits.if_error))
     }
 
     pub(crate) fn is_fresh(&self, now: Timestamp) -> bool {

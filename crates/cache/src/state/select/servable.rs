@@ -3,12 +3,12 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
-use agent_locus_core::{Agent, Query, Timestamp};
+use agent_locus_core::{Agent, Query, Stage, Timestamp};
 use smol_str::SmolStr;
 
 use super::merge::merge;
 use super::{Candidate, Selection, SourceResult};
-use crate::state::answers::drop_document_bytes;
+use crate::state::answers::{FreshnessRequirement, drop_document_bytes};
 use crate::state::{Sequence, TargetAnswers, VerificationLevel, ViewConfig};
 
 /// The agents that a discovery would give if it asked nothing, without their documents' bytes. Each
@@ -23,10 +23,14 @@ pub(crate) fn servable_agents(
     let mut answers: Vec<_> = answers.iter().collect();
     answers.sort_by_key(|(key, _)| (key.source, key.verification == VerificationLevel::Usual));
     answers.dedup_by_key(|(key, _)| (key.source, key.hint));
-    let required = config.requirement(query, Sequence::MAX);
+    let required = |source: usize| FreshnessRequirement {
+        // A search has just revalidated a configured agent's card, which may never be fresh.
+        accepts_callable: config.sources[source].source.stage() == Stage::Operator,
+        ..config.requirement(query, Sequence::MAX)
+    };
     let results: Vec<_> = answers
         .into_iter()
-        .map(|(key, answer)| SourceResult::new(key, Arc::clone(answer), required.clone()))
+        .map(|(key, answer)| SourceResult::new(key, Arc::clone(answer), required(key.source)))
         .collect();
     let matches = Selection::new(config, query, &results, now).matches;
 
@@ -39,7 +43,10 @@ pub(crate) fn servable_agents(
             drop_document_bytes(Arc::make_mut(&mut agent));
         }
         let Candidate { validity, item, result, .. } = candidates.get(&agent.id)?;
-        let until = validity.usable_until(item.state.backoff.is_some(), required.stale_limits);
+        let FreshnessRequirement { stale_limits, accepts_callable, .. } = result.required;
+        let until = validity.usable_until(item.state.backoff.is_some(), stale_limits);
+        let callable_until = validity.callable_until(stale_limits).filter(|_| accepts_callable);
+        let until = until.max(callable_until.unwrap_or_default());
         Some((agent, result.key.source, item.key.clone(), until))
     };
     merge(query, &matches).into_iter().filter_map(describe).collect()
