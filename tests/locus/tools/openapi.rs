@@ -1,5 +1,6 @@
 //! From an OpenAPI operation to a schema, and from arguments to a request.
 
+use agent_locus::http::Operation;
 use agent_locus::{Credential, ToolRef, inspect};
 use agent_locus_lab::HttpRequest;
 
@@ -244,6 +245,8 @@ async fn a_path_is_sent_as_it_is_written_and_its_values_are_encoded() {
         ("/orders/{id}", json!({"id": 1.0}), Some("/v1/orders/1")),
         ("/a%20b", json!({}), Some("/v1/a%20b")),
         ("/orders?kind=new#again", json!({}), Some("/v1/orders?kind=new")),
+        ("/b?uploads", json!({}), Some("/v1/b?uploads")),
+        ("/find?q={term}", json!({"term": "x&y"}), Some("/v1/find?q=x%26y")),
         ("/%2e%2e/admin", json!({}), None),
         ("/.\t./admin", json!({}), None),
         ("/..\\admin\\x", json!({}), None),
@@ -265,6 +268,9 @@ fn a_body_has_the_fields_beside_its_reference_and_those_that_are_only_required()
     let schema = schema_of(&api_with("/", json!({"operationId": "it", "requestBody": body})), "it");
     assert_eq!(schema["properties"], json!({"a": {}, "z": {}}));
     assert_eq!(schema["required"], json!(["z"]));
+
+    let clashing = api_with("/{z}", json!({"operationId": "it", "requestBody": body}));
+    assert!(schema_of(&clashing, "it")["properties"]["body"].is_object());
 }
 
 #[tokio::test]
@@ -298,4 +304,18 @@ async fn a_reply_without_a_body_gives_its_location() {
     world.lab.web().serve("https://shop.test/v1/orders", created).unwrap();
     let result = locus.call(operation("addOrders"), json!({"body": []})).await.unwrap();
     assert!(!result.is_error && result.text().ends_with("Location: /orders/8"), "{result:?}");
+}
+
+#[tokio::test]
+async fn a_new_process_uses_a_configured_apis_fresh_copy() {
+    let (world, _) = serving(SHOP_API).await;
+    for _ in 0..2 {
+        let agent = ConfiguredAgent::at("shop", DESCRIPTION).unwrap().protocol(Protocol::OpenApi);
+        let locus = world.builder().store(world.store()).agent(agent).build().unwrap();
+        let found = locus.discover(&query("shop")).await.unwrap();
+        let operation = Operation::find(&found.agents[0], "getOrder").await.unwrap();
+        assert_eq!(operation.path, "/orders/{id}");
+        locus.shutdown().await.unwrap();
+    }
+    assert_eq!(world.lab.web().requests().len(), 1);
 }

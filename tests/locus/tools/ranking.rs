@@ -70,11 +70,12 @@ async fn no_match_is_better_than_a_wrong_agent() {
         "invoice a customer",
         "billing",
         "could you issue an invoice today?",
-        "invoice Acme",
-        "issueInvoice",
+        "an invoice for Acme",
+        "invoice 42",
     ] {
         assert_eq!(locus.resolve(&about(request)).await.unwrap().agent().name, "billing");
     }
+    no_match(locus.resolve(&about("I want to delete a customer")).await);
     let with_capability = about("delete the customer database").capability("invoice");
     assert!(locus.resolve(&with_capability).await.is_ok());
 }

@@ -7,7 +7,7 @@ use super::words::Word;
 
 /// A long request has many words that no description would have. This many rare ones are enough.
 const ENOUGH_RARE_WORDS: Score = 2.5;
-/// A name or a number that no document has is most likely an argument, as in "weather in Paris".
+/// For a word that no document has, and that is most likely an argument, as in "weather in Paris".
 const VALUE_WEIGHT: Score = 0.4;
 
 /// The rank of the hit that shows how well the request matches what does not serve it.
@@ -37,13 +37,11 @@ impl Floor {
     }
 
     pub(super) fn of_words(words: &[Word], statistics: &Statistics<'_>) -> Self {
-        let weight = |(position, word): (usize, &Word)| {
-            let is_name = position > 0 && word.written.starts_with(char::is_uppercase);
-            let is_number = word.written.starts_with(|c: char| c.is_ascii_digit());
+        let weight = |word: &Word| {
             let is_known = Statistics::terms_of(word).iter().any(|it| statistics.is_in_use(it));
-            if (is_name || is_number) && !is_known { VALUE_WEIGHT } else { statistics.rarity(word) }
+            if word.may_be_value && !is_known { VALUE_WEIGHT } else { statistics.rarity(word) }
         };
-        Self::Words(words.iter().enumerate().map(weight).collect())
+        Self::Words(words.iter().map(weight).collect())
     }
 
     pub(super) fn is_cleared_by(&self, score: Score, has_word: &[bool]) -> bool {

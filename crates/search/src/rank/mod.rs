@@ -28,7 +28,7 @@ use merge::{MergedHit, Merger};
 use reason::{Explainer, Explanation};
 use scorer::Scorer;
 use statistics::Statistics;
-pub(crate) use words::{spelt_out, with_identifiers_spelt_out};
+pub(crate) use words::spelt_out;
 
 use crate::Hit;
 use crate::registries::ListingIssues;

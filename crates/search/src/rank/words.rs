@@ -17,6 +17,7 @@ const STOP_WORDS: &str = "a about again also am an and any are as at be been bei
     please re s she should so some someone something such t tell than that the their them then there \
     these they this those to too us ve very want was we were what when where which while who whom why \
     will with would you your";
+const PREPOSITIONS: [&str; 7] = ["about", "at", "for", "from", "in", "into", "to"];
 
 pub(super) static ANALYZER: LazyLock<TextAnalyzer> = LazyLock::new(|| {
     TextAnalyzer::builder(SimpleTokenizer::default())
@@ -45,17 +46,6 @@ pub(crate) fn spelt_out(name: &str) -> String {
     composed(name).to_snake_case().replace('_', " ")
 }
 
-/// A request with `get forecast` for `getForecast`. Names such as `GitHub` and `iPhone` stay whole.
-pub(crate) fn with_identifiers_spelt_out(text: &str) -> String {
-    const SHORTEST_VERB: usize = 3;
-    let is_identifier = |word: &str| {
-        is_camel_case(word) && word.chars().take(SHORTEST_VERB).all(char::is_lowercase)
-    };
-    let words = text.split(' ');
-    let words = words.map(|it| if is_identifier(it) { spelt_out(it) } else { it.to_owned() });
-    words.collect::<Vec<_>>().join(" ")
-}
-
 fn split(text: &str) -> impl Iterator<Item = &str> {
     text.split(|c: char| !c.is_alphanumeric()).filter(|word| !word.is_empty())
 }
@@ -72,16 +62,22 @@ fn composed(text: &str) -> Cow<'_, str> {
 pub(super) struct Word {
     pub(super) written: String,
     pub(super) stem: String,
+    /// Whether it is a number, or follows another word and a preposition, as an argument often does.
+    pub(super) may_be_value: bool,
 }
 
 /// The distinct words of a query. Nothing in it is syntax.
 pub(super) fn words(text: &str) -> Vec<Word> {
-    let text = &with_identifiers_spelt_out(&composed(text));
+    let text = &composed(text);
     let mut words: Vec<Word> = Vec::new();
     ANALYZER.clone().token_stream(text).process(&mut |token| {
         if words.len() < MAX_QUERY_WORDS && words.iter().all(|word| word.stem != token.text) {
             let written = text.get(token.offset_from..token.offset_to).unwrap_or_default();
-            words.push(Word { written: written.into(), stem: token.text.clone() });
+            let before =
+                text.get(..token.offset_from).and_then(|it| it.split_whitespace().next_back());
+            let may_be_value = written.starts_with(|c: char| c.is_ascii_digit())
+                || (!words.is_empty() && before.is_some_and(|it| PREPOSITIONS.contains(&it)));
+            words.push(Word { written: written.into(), stem: token.text.clone(), may_be_value });
         }
     });
     words

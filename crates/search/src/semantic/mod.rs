@@ -20,7 +20,7 @@ use self::passage::Passage;
 pub(crate) use self::vectors::{CachedVectors, QueryVector};
 use self::vectors::{Row, Vectors};
 use crate::configured::stored::is_private;
-use crate::rank::{Pool, with_identifiers_spelt_out};
+use crate::rank::Pool;
 use crate::registries::listed::ListedAgent;
 
 const KEPT_FOR: Duration = Duration::from_secs(30 * 24 * 60 * 60);
@@ -63,7 +63,7 @@ impl Embeddings {
                 let work = embed_all(Arc::downgrade(self), pools.to_vec(), latest);
                 spawn(work)?.await.map_err(internal)??;
             }
-            let vectors = self.embedder.embed(vec![with_identifiers_spelt_out(text)]).await?;
+            let vectors = self.embedder.embed(vec![text.to_owned()]).await?;
             Ok(QueryVector::new(&vectors.concat()))
         };
         let Some(deadline) = deadline else { return preparing.await };

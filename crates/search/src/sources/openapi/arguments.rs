@@ -72,7 +72,7 @@ impl Arguments {
         let is_flat = (is_json(media_type) || media_type.starts_with(FORM))
             && object.add(schema.clone(), components, MAX_FLATTENED_DEPTH).is_some()
             && !object.properties.is_empty()
-            && object.properties.keys().all(|name| !self.properties.contains_key(name));
+            && object.names().all(|name| !self.properties.contains_key(name));
         let mut argument = None;
         if is_flat {
             self.is_open |= object.is_open;
@@ -147,6 +147,11 @@ struct PlainObject {
 }
 
 impl PlainObject {
+    fn names(&self) -> impl Iterator<Item = &str> {
+        let declared = self.properties.keys().map(String::as_str);
+        declared.chain(self.required.iter().filter_map(Value::as_str))
+    }
+
     /// `None` if `schema` is anything else.
     fn add(&mut self, schema: Value, components: &mut Components<'_>, depth: usize) -> Option<()> {
         let Value::Object(schema) = schema else { return None };

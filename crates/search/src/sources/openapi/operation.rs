@@ -32,6 +32,12 @@ impl Operation {
     ///
     /// The agent has to come from a discovery: a skill does not hold its document's bytes.
     pub async fn find(agent: &Agent, id: &str) -> Result<Self, Problem> {
+        // A configured API's stored copy has its tools, and no description.
+        if let Some(known) = agent.tools.named(id).and_then(|tool| tool.operation.as_deref())
+            && let Ok(method) = known.method.parse()
+        {
+            return Ok(Self { method, path: known.path.to_string() });
+        }
         let document = agent.document.clone();
         let id = id.to_owned();
         off_thread(move || {
@@ -78,13 +84,19 @@ impl Operation {
         {
             return Err(malformed("the operation's path leads out of its server"));
         }
+        let given = |wanted: &str| arguments.iter().find(|(name, _)| *name == wanted);
         for (name, value) in form_urlencoded::parse(fixed_query.as_bytes()) {
-            if !value.contains('{') {
-                url.query_pairs_mut().append_pair(&name, &value);
+            let parameter = value.strip_prefix('{').and_then(|it| it.strip_suffix('}'));
+            match (parameter, parameter.and_then(given)) {
+                (_, Some((_, value))) => _ = url.query_pairs_mut().append_pair(&name, value),
+                (Some(_), None) => {}
+                _ if given(&name).is_some() => {}
+                _ if value.is_empty() => _ = url.query_pairs_mut().append_key_only(&name),
+                _ => _ = url.query_pairs_mut().append_pair(&name, &value),
             }
         }
         for (name, value) in arguments {
-            if !template.contains(&format!("{{{name}}}")) {
+            if !written.contains(&format!("{{{name}}}")) {
                 url.query_pairs_mut().append_pair(name, value);
             }
         }

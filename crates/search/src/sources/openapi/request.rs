@@ -95,8 +95,11 @@ pub fn operation_request(
     if !in_query.is_empty() {
         // Not every server reads `+` in a query string as a space.
         let added = form_encoded(&in_query).replace('+', "%20");
-        let query = url.query().map_or(added.clone(), |fixed| format!("{fixed}&{added}"));
-        url.set_query(Some(&query));
+        let is_given =
+            |pair: &str| in_query.iter().any(|(it, _)| pair.split('=').next() == Some(it));
+        let fixed = url.query().into_iter().flat_map(|query| query.split('&'));
+        let query: Vec<_> = fixed.filter(|pair| !is_given(pair)).chain([&*added]).collect();
+        url.set_query(Some(&query.join("&")));
     }
     *request.uri_mut() = url.as_str().parse().map_err(|error| invalid("", error))?;
     // Some servers answer 411 without it.
