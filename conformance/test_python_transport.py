@@ -404,12 +404,17 @@ PRELUDE = """if True:
     ],
 )
 def test_ctrl_c_ends_the_upstream_request(echo: EchoServer, call: str) -> None:
+    # An interrupt can land as httpx builds a response, which its traceback then holds open.
+    keeps_traceback = "/events/" not in call
     program = f"""{PRELUDE}
         signal.signal(signal.SIGINT, signal.default_int_handler)
         try:
             {call}
-        except KeyboardInterrupt:
-            print(input())
+        except KeyboardInterrupt as interrupt:
+            kept = interrupt if {keeps_traceback} else None
+        else:
+            sys.exit("the call was not interrupted")
+        print(input())
     """
     command = [sys.executable, "-c", program, echo.url]
     with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as process:

@@ -65,7 +65,8 @@ def test_a_client_of_either_era_discovers(
         async with client_of(locus, mode) as client:
             assert client.protocol_version == version
             schemas = {tool.name: tool.input_schema for tool in (await client.list_tools()).tools}
-            assert list(schemas) == [*ARGUMENTS, "find_agents", "search_agents"]
+            ours = ["find_agents", "search_agents", "search_tools", "call_tool"]
+            assert list(schemas) == [*ARGUMENTS, *ours]
             for name, expected in ARGUMENTS.items():
                 schema = schemas[name]
                 assert (sorted(schema["properties"]), schema.get("required", [])) == expected
