@@ -18,7 +18,7 @@ const MOST_BACKGROUND: Score = 0.45;
 /// Among so few documents, even the nearest are far from any request, so a usual background is assumed.
 const FEW_DOCUMENTS: u64 = 100;
 const USUAL_BACKGROUND: Score = 0.31;
-const LEAST_LEAD: Score = 0.155;
+const LEAST_LEAD: Score = 0.156;
 
 pub(super) enum Floor {
     /// The request has no text, or has a capability that every hit has.
