@@ -38,7 +38,10 @@ impl Checker {
             .with_pattern_options(PatternOptions::fancy_regex().backtrack_limit(MAX_BACKTRACKING))
             .build(&schema)
             .inspect_err(|error| {
-                tracing::debug!("a tool's schema is not used: {}", super::shown(&error.to_string()))
+                tracing::debug!(
+                    "a tool's schema is not used: {}",
+                    agent_locus_core::fit_to_print(&error.to_string())
+                )
             })
             .ok()?;
         Some(Self { schema, validator })

@@ -9,7 +9,7 @@ mod result;
 
 use std::time::Duration;
 
-use agent_locus_core::{Delivery, Protocol, printable};
+use agent_locus_core::{Delivery, Protocol, fit_to_print};
 use bytes::Bytes;
 use serde_json::{Map, Value};
 use tokio::time::{Instant, timeout_at};
@@ -126,17 +126,15 @@ impl Call<'_> {
 
 impl Error {
     fn tool_call(tool: &str, delivery: Delivery, reason: impl ToString) -> Self {
-        Self::ToolCall { tool: shown(tool), delivery, reason: shown(&reason.to_string()) }
+        Self::ToolCall {
+            tool: fit_to_print(tool),
+            delivery,
+            reason: fit_to_print(&reason.to_string()),
+        }
     }
 
     fn invalid_arguments(tool: &str, field: &str, reason: impl ToString) -> Self {
-        let reason = shown(&reason.to_string());
-        Self::InvalidArguments { tool: shown(tool), field: shown(field), reason }
+        let reason = fit_to_print(&reason.to_string());
+        Self::InvalidArguments { tool: fit_to_print(tool), field: fit_to_print(field), reason }
     }
-}
-
-/// Someone else's text, as it may go into an error.
-fn shown(text: &str) -> String {
-    const MAX_BYTES: usize = 1024;
-    printable(&text[..text.floor_char_boundary(MAX_BYTES)]).into_owned()
 }

@@ -5,14 +5,14 @@ use std::time::Duration;
 
 use agent_locus_cache::Discovery;
 use agent_locus_core::{Agent, Endpoint, Protocol, Query, QueryExt as _, QueryKey, Target};
-use agent_locus_core::{ParameterPlace, Timestamp, Tool};
+use agent_locus_core::{ParameterPlace, Timestamp, Tool, fit_to_print};
 use agent_locus_net::off_thread;
 use agent_locus_search::support::a2a_skill;
 use serde_json::{Map, Value};
 use url::Url;
 
+use super::a2a;
 use super::arguments::Checker;
-use super::{a2a, shown};
 use crate::lru::SharedLru;
 use crate::router::Route;
 use crate::{Error, Locus, ToolRef};
@@ -108,17 +108,18 @@ async fn make(
     if earlier.is_some() {
         query = query.deadline(WAIT_FOR_NEWS);
     }
-    let listed = Listed::look_up(locus, query, name).await;
-    let is_conclusive = listed.as_ref().is_ok_and(|it| it.found.conclusive);
-    let chosen = listed.as_ref().ok().and_then(|it| it.with_tool(name));
+    let listed = match Listed::look_up(locus, query, name).await {
+        Ok(listed) => listed,
+        Err(error) => return earlier.ok_or(error),
+    };
+    let chosen = listed.with_tool(name);
     if let Some(earlier) = &earlier
         && chosen.is_none()
-        && !is_conclusive
+        && !listed.found.conclusive
     {
         return Ok(Arc::clone(earlier));
     }
-    let listed = listed?;
-    let chosen = listed.with_tool(name).or_else(|| listed.without_list(name));
+    let chosen = chosen.or_else(|| listed.without_list(name));
     let (agent, tool) = chosen.ok_or_else(|| listed.unknown_tool(name))?;
 
     let supplied = supplied_by_credentials(locus, agent, &tool);
@@ -247,7 +248,11 @@ impl Listed {
             (_, 0) => format!("; it has {}", names.join(", ")),
             (_, more) => format!("; it has {} and {more} more", names.join(", ")),
         };
-        Error::UnknownTool { tool: shown(name), reason: shown(&reason), conclusive: *conclusive }
+        Error::UnknownTool {
+            tool: fit_to_print(name),
+            reason: fit_to_print(&reason),
+            conclusive: *conclusive,
+        }
     }
 
     /// The query that leads to `agent`, and to none of its neighbours.
@@ -328,8 +333,8 @@ async fn only_owner(locus: &Locus, tool: &ToolRef) -> Result<Query, Error> {
         }
     };
     Err(Error::UnknownTool {
-        tool: shown(&tool.name),
-        reason: shown(&reason),
+        tool: fit_to_print(&tool.name),
+        reason: fit_to_print(&reason),
         conclusive: found.conclusive,
     })
 }

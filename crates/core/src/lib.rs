@@ -48,6 +48,8 @@ pub use misadvertised::Misadvertised;
 pub use oauth::OAuthDetails;
 pub use outcome::{Delivery, Failure, Outcome};
 pub use policy::AddressPolicy;
+#[doc(hidden)]
+pub use problem::fit_to_print;
 pub use problem::{Problem, ProblemKind};
 pub use protocol::{Binding, Protocol};
 pub use query::{Filter, Query, QueryExt, QueryKey, QueryParams};

@@ -50,7 +50,8 @@ impl Problem {
     }
 }
 
-fn fit_to_print(message: &str) -> String {
+/// Someone else's text, cut and escaped as it may go into a message.
+pub fn fit_to_print(message: &str) -> String {
     printable(&message[..message.floor_char_boundary(MAX_MESSAGE_BYTES)]).into_owned()
 }
 

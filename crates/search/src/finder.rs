@@ -190,7 +190,7 @@ impl Finder {
                 registries::takes_queries(registry) && RegistryQuery::of(query).words.is_some();
             let origin = if has_chosen { Origin::Chosen } else { Origin::Listed };
             let indexes = self.record_outcome(&mut hits, registry, result);
-            let is_private = matches!(registry.location(), ListLocation::Url(url) if self.network.has_private_credential_for(&url));
+            let is_private = matches!(registry.location(), ListLocation::Url(url) if self.client.is_private(&url));
             pools.extend(indexes.into_iter().map(|index| Pool { index, origin, is_private }));
         }
 

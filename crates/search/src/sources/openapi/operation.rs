@@ -84,23 +84,32 @@ impl Operation {
         {
             return Err(malformed("the operation's path leads out of its server"));
         }
-        let given = |wanted: &str| arguments.iter().find(|(name, _)| *name == wanted);
-        for (name, value) in form_urlencoded::parse(fixed_query.as_bytes()) {
-            let parameter = value.strip_prefix('{').and_then(|it| it.strip_suffix('}'));
-            match (parameter, parameter.and_then(given)) {
-                (_, Some((_, value))) => _ = url.query_pairs_mut().append_pair(&name, value),
-                (Some(_), None) => {}
-                _ if given(&name).is_some() => {}
-                _ if value.is_empty() => _ = url.query_pairs_mut().append_key_only(&name),
-                _ => _ = url.query_pairs_mut().append_pair(&name, &value),
-            }
-        }
+        append_fixed_query(&mut url, fixed_query, arguments);
         for (name, value) in arguments {
             if !written.contains(&format!("{{{name}}}")) {
                 url.query_pairs_mut().append_pair(name, value);
             }
         }
         Ok(url)
+    }
+}
+
+/// Adds the pairs that an operation's path has after its `?`. An argument fills a `{parameter}`, and
+/// takes the place of a pair with its own name.
+fn append_fixed_query(url: &mut Url, query: &str, arguments: &[(&str, &str)]) {
+    let given = |wanted: &str| arguments.iter().find(|(name, _)| *name == wanted);
+    for (name, value) in form_urlencoded::parse(query.as_bytes()) {
+        if let Some(parameter) = value.strip_prefix('{').and_then(|it| it.strip_suffix('}')) {
+            if let Some((_, value)) = given(parameter) {
+                url.query_pairs_mut().append_pair(&name, value);
+            }
+        } else if given(&name).is_none() {
+            if value.is_empty() {
+                url.query_pairs_mut().append_key_only(&name);
+            } else {
+                url.query_pairs_mut().append_pair(&name, &value);
+            }
+        }
     }
 }
 
