@@ -47,7 +47,6 @@ mod invoke;
 mod keyed_urls;
 mod locus;
 mod lru;
-mod made_card;
 #[cfg(feature = "probe")]
 #[doc(hidden)]
 pub mod mcp;
@@ -92,8 +91,6 @@ pub use invoke::Invocation;
 #[doc(hidden)]
 pub use keyed_urls::KeyedUrls;
 pub use locus::Locus;
-#[doc(hidden)]
-pub use made_card::made_card;
 pub use pins::Pins;
 pub use scope::Scope;
 #[cfg(feature = "search")]
@@ -106,6 +103,7 @@ pub use tool_ref::ToolRef;
 pub mod hint {
     pub use agent_locus_core::{Echo, Hint, IntentClass, Metering, Selectors};
     pub use agent_locus_edns::*;
+    pub use agent_locus_net::{HintProbe, Hop, Reaction};
 }
 
 /// For a way of finding agents of your own: implement [`Source`](source::Source) and pass it to [`Builder::source`].

@@ -7,8 +7,10 @@ use std::time::Duration;
 
 use agent_locus_cache::{Cache, Discovery, Events, Scopes, Skill, Stats, View};
 use agent_locus_core::{
-    Endpoint, Outcome, Query, QueryExt as _, SecretQueries, Target, printable, without_secrets,
+    Domain, Endpoint, Outcome, Query, QueryExt as _, SecretQueries, Target, printable,
+    without_secrets,
 };
+use agent_locus_net::{HintProbe, Network};
 
 use crate::http::HttpClient;
 use crate::process::{Process, Tenant};
@@ -154,6 +156,18 @@ impl Locus {
     pub async fn checked_addrs(&self, endpoint: &Endpoint) -> Result<Vec<SocketAddr>, Error> {
         self.process.runtime.wake();
         self.tenant.network.checked_addrs(endpoint).await.map_err(Error::Dial)
+    }
+
+    /// Asks each DNS server, and each of `domain`'s own name servers, a question that has a hint.
+    /// It does so even if hints are not [sent](Builder::send_hints) otherwise.
+    pub async fn probe_hint(&self, domain: &Domain) -> Result<HintProbe, Error> {
+        HintProbe::of(&self.tenant.network, domain).await.map_err(Error::Dial)
+    }
+
+    /// For the crates that publish and that serve DNS, so that they follow this handle's settings.
+    #[doc(hidden)]
+    pub fn network(&self) -> &Network {
+        &self.tenant.network
     }
 
     /// A handle for one tenant, with answers, skills, health and memory of its own. It inherits the

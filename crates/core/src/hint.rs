@@ -15,7 +15,7 @@ pub struct Hint {
 }
 
 /// Axis 1 of a hint: the filters that change which agents an answer holds.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Selectors {
     /// The agent's realm, compared exactly.
@@ -83,6 +83,7 @@ pub struct Metering {
     Debug,
     PartialEq,
     Eq,
+    Hash,
     Serialize,
     Deserialize,
     strum::Display,

@@ -120,4 +120,6 @@ pub enum ProblemKind {
     Store,
     /// A fault in a source's own code.
     Internal,
+    /// A signature or a certificate will soon expire. Only a publisher's check reports this.
+    Expiring,
 }

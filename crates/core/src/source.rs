@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 use smol_str::SmolStr;
 
 use crate::network::{Network, Offline};
-use crate::{Answer, Document, Hint, Target, Timestamp};
+use crate::{Answer, Document, Hint, Problem, ProblemKind, Target, Timestamp};
 
 /// One way of finding a target's agents: a DNS convention, a well-known path, an inventory of your own.
 ///
@@ -110,6 +110,9 @@ pub struct Request {
     /// For a source whose answers are not stored, and that keeps a copy of its own.
     #[doc(hidden)]
     pub stored_copy: StoredCopyLimits,
+    /// A signature that ends within this time gets a note. It is zero except in a publisher's check.
+    #[doc(hidden)]
+    pub expiry_margin: Duration,
     network: Option<Arc<dyn Network>>,
 }
 
@@ -125,6 +128,14 @@ pub struct StoredCopyLimits {
 }
 
 impl Request {
+    /// The note for `what`, if it `ends` within the margin.
+    #[doc(hidden)]
+    pub fn expiry_warning(&self, what: &str, ends: Timestamp) -> Option<Problem> {
+        (self.now..self.now + self.expiry_margin)
+            .contains(&ends)
+            .then(|| Problem::new(ProblemKind::Expiring, format!("{what} expires at {ends}")))
+    }
+
     /// A request for everything about `target`, with nothing known before.
     pub fn new(target: Target, now: Timestamp, budget: Duration) -> Self {
         Self {
@@ -133,6 +144,7 @@ impl Request {
             hint: None,
             previous: HashMap::new(),
             forced: false,
+            expiry_margin: Duration::ZERO,
             rechecks_not_found: false,
             wants_dnssec: false,
             now,

@@ -12,7 +12,7 @@
 //! | `dns` | The resolver, DNSSEC validation and the address cache |
 //! | `credentials` | Secrets, and the URLs that each may be sent to |
 //! | `oauth` | Access tokens, from the client credentials grant |
-//! | `jose` | Signatures and public keys |
+//! | `jose` | Signatures and keys |
 //! | `parse` | Limits on the cost of parsing a document |
 //! | `task` | Single-flight, quotas and background tasks |
 
@@ -39,7 +39,7 @@ mod transport;
 pub mod walk;
 
 pub use credentials::{Credential, Keyring, Prefix, Secret};
-pub use dns::DnsServer;
+pub use dns::{DnsServer, HintProbe, Hop, Reaction};
 pub use network::{Access, NamedBy, Network};
 pub use oauth::OAuthClient;
 pub use settings::{AidPolicy, NetworkSettings, Requirement, SetupError, TrustSettings};

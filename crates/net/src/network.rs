@@ -151,6 +151,11 @@ impl Network {
         self.tenant.keyring.sets_header(&self.tenant.keyring.select(url), name)
     }
 
+    /// What it shares with the process's other tenants.
+    pub fn transport(&self) -> &Transport {
+        &self.tenant.transport
+    }
+
     /// What the operator demands of AID records.
     pub fn aid_policy(&self) -> AidPolicy {
         self.tenant.transport.aid_policy

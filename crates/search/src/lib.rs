@@ -37,6 +37,7 @@ pub mod fuzzing;
 mod hit;
 mod inspect;
 mod json;
+mod made_card;
 #[cfg(feature = "search")]
 mod rank;
 #[cfg(feature = "search")]
@@ -68,11 +69,30 @@ pub mod support {
     #[cfg(feature = "search")]
     pub use crate::allow_list::record_names;
     pub use crate::configured::is_configured_source;
+    pub use crate::made_card::{made_a2a_card, made_card};
+    pub use crate::sources::a2a::signature::card_payloads;
     pub use crate::sources::a2a::skills::named as a2a_skill;
+    pub use crate::sources::aid::record::{has_key as has_aid_key, is_aid_like};
+    pub use crate::sources::mcp_dns::records::is_mcp as is_mcp_record;
     #[cfg(feature = "probe")]
     pub use crate::sources::mcp_probe::sender::McpRouter;
     #[cfg(feature = "probe")]
     pub use crate::sources::mcp_probe::session::{McpList, McpListResult, McpSession};
     pub use crate::sources::openapi::request::{InvalidArgument, operation_request};
+    pub use crate::sources::openapi::syntax::whole_document;
     pub use crate::stray_records::{StrayRecords, is_unanswered_guess};
+
+    /// DNS-AID's records, for the crates that write and serve them.
+    pub mod dns_aid {
+        pub use crate::sources::dns_aid::names::is_agent_name;
+        pub use crate::sources::dns_aid::params::{
+            BAP, CAP, CAP_SHA256, POLICY, REALM, SIG, signed_digest,
+        };
+        pub use crate::sources::dns_aid::selection::Selectable;
+
+        /// The TXT record that lists a domain's agents.
+        pub mod index {
+            pub use crate::sources::dns_aid::index::{MAX_ENTRIES, entries, entry, write};
+        }
+    }
 }

@@ -2,6 +2,7 @@
 
 use agent_locus_cache::Skill;
 use agent_locus_core::{Agent, Binding, Endpoint};
+use agent_locus_search::support::made_a2a_card;
 use bytes::Bytes;
 use http::header::{ACCEPT, CACHE_CONTROL, CONTENT_TYPE};
 use http::{HeaderValue, Method, Response, Uri};
@@ -9,7 +10,6 @@ use reqwest::Url;
 use serde_json::{Map, Value};
 
 use crate::Locus;
-use crate::made_card::made_a2a_card;
 use crate::router::call::call_for_router;
 use crate::router::incoming::read_ahead;
 use crate::router::request::RoutedRequest;

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use agent_locus_core::{Problem, ProblemKind};
-use hickory_resolver::proto::op::{Message, Query};
+use hickory_resolver::proto::op::Query;
 use tokio::net::TcpStream;
 use tokio::time::timeout;
 
@@ -14,7 +14,7 @@ use super::channel::{Channel, over_stream};
 use super::dnssec::{Checker, unavailable};
 use super::question::{Question, RawReply};
 use super::server::Kind;
-use super::{DnsServer, WireHint};
+use super::{DnsServer, Flags, WireHint};
 use crate::http::describe_cause;
 
 const TIMEOUT_PER_TRY: Duration = Duration::from_secs(2);
@@ -25,16 +25,16 @@ pub(super) async fn exchange(
     channel: &Channel,
     query: &Query,
     hint: Option<&WireHint>,
-    checker: Checker,
-) -> Result<Message, Problem> {
-    let mut question = Arc::new(Question::new(query, hint, checker)?);
+    flags: Flags,
+) -> Result<RawReply, Problem> {
+    let mut question = Arc::new(Question::new(query, hint, flags)?);
     let mut reply = send(channel, &question).await?;
-    if reply.is_not_understood && hint.is_some() {
-        question = Arc::new(Question::new(query, None, checker)?);
+    if reply.is_not_understood() && hint.is_some() {
+        question = Arc::new(Question::new(query, None, flags)?);
         reply = Box::pin(send(channel, &question)).await?;
     }
-    if reply.is_not_understood {
-        if checker == Checker::Ourselves {
+    if reply.is_not_understood() {
+        if flags == Checker::Ourselves.into() {
             let server = &channel.server;
             return Err(unavailable(format!(
                 "{server} does not understand queries for signatures"
@@ -45,12 +45,10 @@ pub(super) async fn exchange(
     if reply.is_truncated {
         return Err(Problem::new(ProblemKind::TooLarge, "the records do not fit a DNS message"));
     }
-    Message::from_vec(&reply.bytes).map_err(|error| {
-        Problem::new(ProblemKind::Malformed, format!("the reply has a malformed record: {error}"))
-    })
+    Ok(reply)
 }
 
-async fn send(channel: &Channel, question: &Arc<Question>) -> Result<RawReply, Problem> {
+pub(super) async fn send(channel: &Channel, question: &Arc<Question>) -> Result<RawReply, Problem> {
     let server = &channel.server;
     match &server.0 {
         Kind::Plain(address) => {

@@ -2,7 +2,7 @@
 
 use std::io;
 
-use agent_locus_core::Problem;
+use agent_locus_core::{Problem, ProblemKind};
 use hickory_resolver::proto::op::{Edns, Header, Message, MessageType, Query, ResponseCode};
 use hickory_resolver::proto::serialize::binary::{BinDecodable, BinDecoder};
 
@@ -11,7 +11,34 @@ use super::dnssec::Checker;
 use crate::internal;
 
 /// The most that crosses the internet without being fragmented.
-const UDP_PAYLOAD: u16 = 1232;
+pub const UDP_PAYLOAD: u16 = 1232;
+
+/// A query's RD, DO, CD and AD bits.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Flags {
+    pub recursion_desired: bool,
+    pub dnssec_ok: bool,
+    pub checking_disabled: bool,
+    pub authentic_data: bool,
+}
+
+/// Those of an ordinary look-up.
+impl Default for Flags {
+    fn default() -> Self {
+        Checker::Nobody.into()
+    }
+}
+
+impl From<Checker> for Flags {
+    fn from(checker: Checker) -> Self {
+        Self {
+            recursion_desired: true,
+            dnssec_ok: checker != Checker::Nobody,
+            checking_disabled: checker == Checker::Ourselves,
+            authentic_data: checker == Checker::Resolver,
+        }
+    }
+}
 
 pub(super) struct Question {
     message: Message,
@@ -22,25 +49,38 @@ pub(super) struct Question {
 pub(super) struct RawReply {
     pub(super) bytes: Vec<u8>,
     pub(super) is_truncated: bool,
+    pub(super) code: ResponseCode,
+}
+
+impl RawReply {
     /// Whether the server could not make sense of the query, as one that lacks EDNS cannot.
-    pub(super) is_not_understood: bool,
+    pub(super) fn is_not_understood(&self) -> bool {
+        matches!(self.code, ResponseCode::FormErr | ResponseCode::NotImp)
+    }
+
+    pub(super) fn parse(&self) -> Result<Message, Problem> {
+        Message::from_vec(&self.bytes).map_err(|error| {
+            let message = format!("the reply has a malformed record: {error}");
+            Problem::new(ProblemKind::Malformed, message)
+        })
+    }
 }
 
 impl Question {
     pub(super) fn new(
         query: &Query,
         hint: Option<&WireHint>,
-        checker: Checker,
+        flags: Flags,
     ) -> Result<Self, Problem> {
         let mut edns = Edns::new();
-        edns.set_max_payload(UDP_PAYLOAD).set_dnssec_ok(checker != Checker::Nobody);
+        edns.set_max_payload(UDP_PAYLOAD).set_dnssec_ok(flags.dnssec_ok);
         if let Some(hint) = hint {
             edns.options_mut().insert(hint.option());
         }
         let mut message = Message::query();
-        message.metadata.recursion_desired = true;
-        message.metadata.checking_disabled = checker == Checker::Ourselves;
-        message.metadata.authentic_data = checker == Checker::Resolver;
+        message.metadata.recursion_desired = flags.recursion_desired;
+        message.metadata.checking_disabled = flags.checking_disabled;
+        message.metadata.authentic_data = flags.authentic_data;
         message.add_query(query.clone()).set_edns(edns);
         Ok(Self { bytes: message.to_vec().map_err(internal)?, message })
     }
@@ -76,10 +116,7 @@ impl Question {
         is_ours.then(|| RawReply {
             bytes: bytes.into(),
             is_truncated: metadata.truncation,
-            is_not_understood: matches!(
-                metadata.response_code,
-                ResponseCode::FormErr | ResponseCode::NotImp
-            ),
+            code: metadata.response_code,
         })
     }
 }

@@ -10,7 +10,7 @@ use url::Url;
 
 use crate::SetupError;
 
-const PLAIN_PORT: u16 = 53;
+pub(super) const PLAIN_PORT: u16 = 53;
 const TLS_PORT: u16 = 853;
 
 /// A recursive DNS server.
@@ -28,6 +28,15 @@ pub(super) enum Kind {
     Plain(SocketAddr),
     Tls(SocketAddr, ServerName<'static>),
     Https(Url),
+}
+
+impl DnsServer {
+    pub(super) fn plain_address(&self) -> Option<SocketAddr> {
+        match self.0 {
+            Kind::Plain(address) => Some(address),
+            Kind::Tls(..) | Kind::Https(_) => None,
+        }
+    }
 }
 
 impl Kind {

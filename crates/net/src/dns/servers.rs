@@ -12,8 +12,9 @@ use tokio::time::{Instant, sleep_until, timeout_at};
 use super::channel::Channel;
 use super::dnssec::Checker;
 use super::exchange::exchange;
+use super::question::RawReply;
 use super::reply_check::conclusive;
-use super::{DnsServer, WireHint};
+use super::{DnsServer, Flags, WireHint};
 use crate::Proxy;
 use crate::http::Tls;
 
@@ -45,16 +46,33 @@ impl Servers {
         Self { channels: servers.iter().map(open).collect(), failover: Mutex::default() }
     }
 
+    pub(super) fn channels(&self) -> &[Channel] {
+        &self.channels
+    }
+
     /// The first reply that says what there is, or that there is nothing.
-    ///
-    /// A server that is silent or refuses goes to the back of the queue. One that fails in any
-    /// other way is not asked again.
     pub(super) async fn query(
         &self,
         query: &Query,
         hint: Option<&WireHint>,
         checker: Checker,
     ) -> Result<Message, Problem> {
+        let accept =
+            |server: &DnsServer, reply: RawReply| conclusive(server, query, reply.parse()?);
+        self.ask(query, hint, checker.into(), accept).await
+    }
+
+    /// What `accept` makes of the first reply that it does not fail.
+    ///
+    /// A server that is silent or refuses goes to the back of the queue. One that fails in any
+    /// other way is not asked again.
+    pub(super) async fn ask<T>(
+        &self,
+        query: &Query,
+        hint: Option<&WireHint>,
+        flags: Flags,
+        mut accept: impl FnMut(&DnsServer, RawReply) -> Result<T, Problem>,
+    ) -> Result<T, Problem> {
         let began = Instant::now();
         let mut deadline = began + TOTAL_TIMEOUT;
         let mut queue = self.in_order();
@@ -72,12 +90,12 @@ impl Servers {
             let slot = channel.window.enter(next.refusals > 0).await;
             // Time behind our own queries is not the server's.
             deadline += queued.elapsed();
-            let Ok(reply) = timeout_at(deadline, exchange(channel, query, hint, checker)).await
+            let Ok(reply) = timeout_at(deadline, exchange(channel, query, hint, flags)).await
             else {
                 break;
             };
-            let is_refused = matches!(&reply, Ok(it) if it.response_code == ResponseCode::Refused);
-            problem = match reply.and_then(|reply| conclusive(&channel.server, query, reply)) {
+            let is_refused = matches!(&reply, Ok(it) if it.code == ResponseCode::Refused);
+            problem = match reply.and_then(|reply| accept(&channel.server, reply)) {
                 Ok(reply) => {
                     slot.answered();
                     if first_silent.is_some_and(|silent| silent != rank) {

@@ -6,6 +6,7 @@ mod client;
 mod failure;
 mod forward;
 mod happy_eyeballs;
+mod health;
 mod loop_marker;
 mod pool;
 mod proxy;

@@ -13,7 +13,7 @@ use crate::SetupError;
 use crate::parse;
 
 const MAX_PUBLISHED_KEYS: usize = 64;
-const COORDINATE_BYTES: usize = 32;
+pub(super) const COORDINATE_BYTES: usize = 32;
 const UNCOMPRESSED_POINT: u8 = 4;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -24,6 +24,14 @@ pub enum Algorithm {
 }
 
 impl Algorithm {
+    pub(super) fn name(self) -> &'static str {
+        match self {
+            Self::Es256 => "ES256",
+            Self::EdDsa => "EdDSA",
+            Self::Rs256 => "RS256",
+        }
+    }
+
     pub(super) fn named(name: &Value) -> Option<Self> {
         match name.as_str()? {
             "ES256" => Some(Self::Es256),
@@ -86,7 +94,7 @@ impl KeySet {
 }
 
 impl Key {
-    fn read(jwk: &Value) -> Option<Self> {
+    pub(super) fn read(jwk: &Value) -> Option<Self> {
         let bytes = |name: &str| decode(jwk[name].as_str()?);
         let coordinate = |name| bytes(name).filter(|it| it.len() == COORDINATE_BYTES);
         let (algorithm, public) = match (jwk["kty"].as_str()?, jwk["crv"].as_str()) {

@@ -1,8 +1,9 @@
-//! JSON Web Signatures, the keys that check them, and a cache of the keys that publishers serve.
+//! JSON Web Signatures, the keys that make and check them, and a cache of the keys that publishers serve.
 
 mod cache;
 mod jwk;
 mod jws;
+mod private_key;
 
 use base64::Engine;
 use base64::engine::general_purpose::URL_SAFE_NO_PAD;
@@ -10,6 +11,7 @@ pub(crate) use cache::{KeyCache, KeyRequest};
 pub use cache::{KeyLocation, PublishedKeys};
 pub use jwk::{Algorithm, Key, KeySet};
 pub use jws::{MAX_KEYS_TRIED, Signature};
+pub use private_key::{InvalidKey, PrivateKey};
 
 pub fn encode(bytes: impl AsRef<[u8]>) -> String {
     URL_SAFE_NO_PAD.encode(bytes)

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use agent_locus_core::{Digest, without_secrets};
 use url::Url;
 
-use super::assertion::PrivateKey;
+use super::assertion::ClientKey;
 use crate::credentials::invalid;
 use crate::{Secret, SetupError};
 
@@ -38,7 +38,7 @@ pub struct OAuthClient {
 #[derive(Clone)]
 pub(super) enum Proof {
     Secret(Secret),
-    PrivateKey(Arc<PrivateKey>),
+    PrivateKey(Arc<ClientKey>),
 }
 
 impl OAuthClient {
@@ -58,7 +58,7 @@ impl OAuthClient {
         client_id: &str,
         pem: impl AsRef<[u8]>,
     ) -> Result<Self, SetupError> {
-        Self::new(issuer, client_id, Proof::PrivateKey(PrivateKey::from_pem(pem.as_ref())?.into()))
+        Self::new(issuer, client_id, Proof::PrivateKey(ClientKey::from_pem(pem.as_ref())?.into()))
     }
 
     /// The `kid` under which the issuer knows the private key.

@@ -131,7 +131,7 @@ impl<K: Eq + Hash, V, I> SingleFlight<K, V, I> {
     }
 
     /// Keeps a result only for as long as some caller holds its flight.
-    pub(crate) fn while_in_use(capacity: usize) -> Self {
+    pub fn while_in_use(capacity: usize) -> Self {
         Self { keeps_results: false, ..Self::new(capacity) }
     }
 

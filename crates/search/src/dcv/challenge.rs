@@ -10,7 +10,7 @@ use aws_lc_rs::constant_time::verify_slices_are_equal;
 use serde::{Deserialize, Serialize};
 
 use super::record::Fields;
-use super::{Expected, owner_name};
+use super::{ChallengeKey, Expected, owner_name};
 
 const TOKEN_ALPHABET: &[u8; 32] = b"abcdefghijklmnopqrstuvwxyz234567";
 const TOKEN_LENGTH: usize = 32;
@@ -41,9 +41,12 @@ pub enum InvalidChallenge {
     /// No token could be drawn.
     #[error("the system gave no random bytes for a token")]
     Randomness,
+    /// The secret for a [`ChallengeKey`] is too short.
+    #[error("a key needs at least 32 random bytes or characters")]
+    Key,
 }
 
-/// 160 random bits, written in lower-case base32.
+/// 160 bits that cannot be guessed, written in lower-case base32.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Token(String);
 
@@ -51,8 +54,14 @@ impl Token {
     fn random() -> Result<Self, InvalidChallenge> {
         let mut bytes = [0; TOKEN_LENGTH];
         getrandom::fill(&mut bytes).map_err(|_| InvalidChallenge::Randomness)?;
-        let digit = |byte: u8| char::from(TOKEN_ALPHABET[usize::from(byte) % TOKEN_ALPHABET.len()]);
-        Ok(Self(bytes.into_iter().map(digit).collect()))
+        Ok(Self::from_bytes(&bytes))
+    }
+
+    /// Five bits of each of 32 `bytes`.
+    pub(super) fn from_bytes(bytes: &[u8]) -> Self {
+        let digit =
+            |byte: &u8| char::from(TOKEN_ALPHABET[usize::from(*byte) % TOKEN_ALPHABET.len()]);
+        Self(bytes.iter().map(digit).collect())
     }
 
     /// In constant time.
@@ -127,14 +136,21 @@ impl Challenge {
         lifetime: Duration,
         now: Timestamp,
     ) -> Result<Self, InvalidChallenge> {
-        if !LIFETIMES.contains(&lifetime) {
-            return Err(InvalidChallenge::Lifetime);
-        }
-        if owner_name(&domain).len() > MAX_NAME_BYTES {
-            return Err(InvalidChallenge::Domain);
-        }
-        let expiry = Timestamp::from_millis((now + lifetime).as_millis() / 1000 * 1000);
+        let expiry = checked_expiry(&domain, lifetime, now)?;
         Ok(Self { domain, token: Token::random()?, bnd_req, expiry })
+    }
+
+    /// A challenge whose token `key` binds to the domain, the `requester` and the expiry.
+    pub fn issue_with_key(
+        domain: Domain,
+        key: &ChallengeKey,
+        requester: BindingRequest,
+        lifetime: Duration,
+        now: Timestamp,
+    ) -> Result<Self, InvalidChallenge> {
+        let expiry = checked_expiry(&domain, lifetime, now)?;
+        let token = key.token(&domain, &requester, expiry);
+        Ok(Self { domain, token, bnd_req: Some(requester), expiry })
     }
 
     /// Where the record goes: `_agents-challenge.{domain}`.
@@ -155,6 +171,21 @@ impl Challenge {
         (expected.bnd_req, expected.expiry) = (self.bnd_req.clone(), self.expiry);
         expected
     }
+}
+
+/// When a challenge for `domain` ends, if there can be one.
+fn checked_expiry(
+    domain: &Domain,
+    lifetime: Duration,
+    now: Timestamp,
+) -> Result<Timestamp, InvalidChallenge> {
+    if !LIFETIMES.contains(&lifetime) {
+        return Err(InvalidChallenge::Lifetime);
+    }
+    if owner_name(domain).len() > MAX_NAME_BYTES {
+        return Err(InvalidChallenge::Domain);
+    }
+    Ok(Timestamp::from_millis((now + lifetime).as_millis() / 1000 * 1000))
 }
 
 impl fmt::Display for Challenge {

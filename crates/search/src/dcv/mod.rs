@@ -1,6 +1,7 @@
 //! DNS-AID's domain control validation: whoever can publish a token in a domain's DNS controls it.
 
 mod challenge;
+mod key;
 mod record;
 mod verdict;
 
@@ -10,6 +11,7 @@ use agent_locus_core::{Domain, Request, Timestamp};
 use agent_locus_net::Network;
 use agent_locus_net::walk::Walk;
 pub use challenge::{BindingRequest, Challenge, InvalidChallenge, Token};
+pub use key::ChallengeKey;
 pub use verdict::{Expected, Verdict};
 
 const TIMEOUT: Duration = Duration::from_secs(4);

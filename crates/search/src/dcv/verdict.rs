@@ -2,10 +2,10 @@
 
 use std::fmt;
 
-use agent_locus_core::{Domain, Problem, Timestamp};
+use agent_locus_core::{Digest, Domain, Problem, Timestamp};
 
 use super::record::Fields;
-use super::{BindingRequest, Token};
+use super::{BindingRequest, ChallengeKey, Token};
 
 const MAX_RECORDS: usize = 10;
 
@@ -14,16 +14,31 @@ const MAX_RECORDS: usize = 10;
 #[must_use]
 pub struct Expected {
     domain: Domain,
-    token: Token,
+    token: ExpectedToken,
     pub(super) bnd_req: Option<BindingRequest>,
     pub(super) expiry: Timestamp,
     pub(super) requires_dnssec: bool,
 }
 
+#[derive(Clone, Debug, PartialEq, Eq)]
+enum ExpectedToken {
+    Exactly(Token),
+    MadeWith(ChallengeKey),
+}
+
 impl Expected {
     /// A record with `token`, for as long as the record itself says.
     pub fn new(domain: Domain, token: Token) -> Self {
-        Self { domain, token, bnd_req: None, expiry: Timestamp::MAX, requires_dnssec: false }
+        Self::of(domain, ExpectedToken::Exactly(token), None)
+    }
+
+    /// Any record that was issued with `key` for this domain and `requester`, until its own expiry.
+    pub fn with_key(domain: Domain, key: &ChallengeKey, requester: BindingRequest) -> Self {
+        Self::of(domain, ExpectedToken::MadeWith(key.clone()), Some(requester))
+    }
+
+    fn of(domain: Domain, token: ExpectedToken, bnd_req: Option<BindingRequest>) -> Self {
+        Self { domain, token, bnd_req, expiry: Timestamp::MAX, requires_dnssec: false }
     }
 
     /// It has to carry exactly this `bnd-req`.
@@ -39,6 +54,25 @@ impl Expected {
     /// Whose control is in question.
     pub fn domain(&self) -> &Domain {
         &self.domain
+    }
+
+    /// The `bnd-req` that the record has to carry.
+    pub fn requester(&self) -> Option<&BindingRequest> {
+        self.bnd_req.as_ref()
+    }
+
+    /// What tells it from other challenges. A key is no part of that, so a new one forgets nothing.
+    #[doc(hidden)]
+    pub fn digest(&self) -> Digest {
+        let token = match &self.token {
+            ExpectedToken::Exactly(token) => Some(token.to_string()),
+            ExpectedToken::MadeWith(_) => None,
+        };
+        Digest::of_optional([
+            Some(self.domain.as_str()),
+            self.bnd_req.as_ref().map(|it| &*it.0),
+            token.as_deref(),
+        ])
     }
 
     /// Judges the `texts` of the TXT records at the challenge's name.
@@ -60,12 +94,22 @@ impl Expected {
         each.max_by_key(closeness).unwrap_or(Verdict::Absent)
     }
 
+    fn is_token(&self, published: &str, expiry: Option<Timestamp>) -> bool {
+        match (&self.token, &self.bnd_req, expiry) {
+            (ExpectedToken::Exactly(token), ..) => token.is(published),
+            (ExpectedToken::MadeWith(key), Some(requester), Some(expiry)) => {
+                key.token(&self.domain, requester, expiry).is(published)
+            }
+            (ExpectedToken::MadeWith(_), ..) => false,
+        }
+    }
+
     fn judge_one(&self, record: &Fields<'_>, dnssec: bool, now: Timestamp) -> Verdict {
         let Some(token) = record.get("token") else { return Verdict::Absent };
         let is_foreign = |name: &str| name.parse::<Domain>().as_ref().ok() != Some(&self.domain);
         let is_missing = |wanted: &BindingRequest| record.get("bnd-req") != Some(&wanted.0);
         match record.expiry().map(|expiry| expiry.min(self.expiry)) {
-            _ if !self.token.is(token) => Verdict::WrongToken,
+            _ if !self.is_token(token, record.expiry()) => Verdict::WrongToken,
             _ if record.get("domain").is_some_and(is_foreign) => Verdict::WrongDomain,
             _ if self.bnd_req.as_ref().is_some_and(is_missing) => Verdict::WrongBinding,
             None => Verdict::NoExpiry,

@@ -140,8 +140,13 @@ impl Record {
 }
 
 /// Whether TXT data claims to be AID, however badly. Other TXT at the same name is not ours.
-pub(crate) fn is_aid_like(bytes: &[u8]) -> bool {
+pub fn is_aid_like(bytes: &[u8]) -> bool {
     has_part(bytes, |key, value| is_one_of(key, &KEYS[0]) && is_aid_version(value))
+}
+
+/// Whether TXT data is a valid record with a key, which clients pin.
+pub fn has_key(bytes: &[u8]) -> bool {
+    Record::from_txt(bytes).is_ok_and(|record| record.key.is_some())
 }
 
 /// Whether text has AID's keys for a URI and a protocol, whatever its version says.

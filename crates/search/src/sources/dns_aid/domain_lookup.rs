@@ -16,7 +16,7 @@ use super::aliases::{self, Destination, Services, skipping};
 use super::descriptor_fetch::{DescriptorResult, Descriptors};
 use super::index::Index;
 use super::item_builder::{Candidate, ItemBuilder};
-use super::names::{Form, PROTOCOLS, own_name, protocol};
+use super::names::{Form, PROTOCOLS, own_name};
 use super::params::Params;
 use super::service::Service;
 use super::signature::{self, SignatureCheck};
@@ -179,8 +179,7 @@ impl<'a> DomainLookup<'a> {
             if let Some(note) = params.unfetched_cap() {
                 item.note(note);
             }
-            let known = params.protocol.as_ref().and_then(|it| protocol(it.as_str()));
-            let protocols = match known.or(service.alpn.clone()).or(params.protocol.clone()) {
+            let protocols = match service.protocol(&params) {
                 Some(protocol) => vec![protocol],
                 None => self.implied_protocols(name, form, &service, item).await,
             };
@@ -207,7 +206,7 @@ impl<'a> DomainLookup<'a> {
         let agent_txt = agent_txt.map_err(|problem| item.fail_in_dns(problem)).unwrap_or_default();
         for (candidates, checks) in agents {
             item.add(form, &candidates, &agent_txt.profile);
-            item.apply_signatures(checks, self.domain, self.walk.request.now);
+            item.apply_signatures(checks, self.domain, &self.walk.request);
         }
     }
 

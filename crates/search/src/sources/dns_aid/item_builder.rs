@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 use std::time::Duration;
 
-use agent_locus_core::Timestamp;
+use agent_locus_core::Request;
 use agent_locus_core::{Agent, Endpoint, Finding, Freshness, Item, Problem, ProblemKind, Protocol};
 use agent_locus_net::dns::Validity;
 
@@ -133,7 +133,7 @@ impl<'a> ItemBuilder<'a> {
         &mut self,
         checks: Vec<SignatureCheck>,
         domain: &str,
-        now: Timestamp,
+        request: &Request,
     ) {
         let verdicts: Vec<_> =
             checks.into_iter().map(|check| self.record_signature(check)).collect();
@@ -144,7 +144,9 @@ impl<'a> ItemBuilder<'a> {
             Some(ends) => {
                 agent.trust.signed = true;
                 agent.signer = Some(signer(domain));
-                self.freshness = self.freshness.lapsing_in(ends.since(now));
+                self.freshness = self.freshness.lapsing_in(ends.since(request.now));
+                let warning = request.expiry_warning("the record's signature", ends);
+                self.notes.extend(warning.map(|it| it.about(self.name)));
             }
             None if weakest.ends().is_some() => {
                 let message = "only some of its records have a signature";

@@ -7,11 +7,12 @@ mod descriptor_fetch;
 mod domain_lookup;
 #[cfg(fuzzing)]
 pub mod fuzzing;
-mod index;
+pub(crate) mod index;
 mod item_builder;
-pub(super) mod names;
-mod params;
+pub(crate) mod names;
+pub(crate) mod params;
 pub(super) mod pointers;
+pub(crate) mod selection;
 mod service;
 mod signature;
 

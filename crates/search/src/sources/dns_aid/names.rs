@@ -22,7 +22,8 @@ pub(super) fn own_name(domain: &str) -> &str {
     domain.split('.').next().unwrap_or(domain).trim_start_matches('_')
 }
 
-pub(in crate::sources) fn is_agent_name(name: &str) -> bool {
+/// Whether `name` is one DNS label, in lower case.
+pub fn is_agent_name(name: &str) -> bool {
     (1..=63).contains(&name.len())
         && name.bytes().all(|byte| matches!(byte, b'a'..=b'z' | b'0'..=b'9' | b'-'))
         && !name.starts_with('-')

@@ -14,12 +14,18 @@ use super::service::Service;
 use crate::sources::malformed;
 
 pub(super) const PRIVATE_KEYS: RangeInclusive<u16> = CAP..=WELL_KNOWN;
-const CAP: u16 = 65400;
-const CAP_SHA256: u16 = 65401;
-const BAP: u16 = 65402;
-const POLICY: u16 = 65403;
-const REALM: u16 = 65404;
-pub(super) const SIG: u16 = 65405;
+/// The URL of the descriptor.
+pub const CAP: u16 = 65400;
+/// The digest of the descriptor.
+pub const CAP_SHA256: u16 = 65401;
+/// The agent's protocol, where `alpn` does not give it.
+pub const BAP: u16 = 65402;
+/// The URI of a policy.
+pub const POLICY: u16 = 65403;
+/// The realm.
+pub const REALM: u16 = 65404;
+/// The record's signature.
+pub const SIG: u16 = 65405;
 const CONNECT_CLASS: u16 = 65406;
 const WELL_KNOWN: u16 = 65409;
 /// The name of each of [`PRIVATE_KEYS`].
@@ -60,15 +66,20 @@ pub(super) struct Params {
 impl Params {
     /// One invalid value spoils them all: an agent without its realm or pin is a different agent.
     pub(super) fn read(values: &[(u16, Vec<u8>)]) -> Result<Self, Problem> {
+        let mut params = Self::read_for_signing(values)?;
+        if params.signatures.is_empty() {
+            params.covered.clear();
+        }
+        Ok(params)
+    }
+
+    fn read_for_signing(values: &[(u16, Vec<u8>)]) -> Result<Self, Problem> {
         let mut params = Self::default();
         for (key, value) in values.iter().filter(|(_, value)| !value.is_empty()) {
             (str::from_utf8(value).ok())
                 .filter(|value| is_clean(value))
                 .and_then(|value| params.set(*key, value))
                 .ok_or_else(|| malformed(format!("the value of key{key} is invalid")))?;
-        }
-        if params.signatures.is_empty() {
-            params.covered.clear();
         }
         Ok(params)
     }
@@ -131,6 +142,11 @@ impl Params {
         self.covered.insert(NAMES.get(usize::from(key.checked_sub(CAP)?))?, normalised.into());
         Some(())
     }
+}
+
+/// The `svcb` claim for a record with these private keys.
+pub fn signed_digest(values: &[(u16, Vec<u8>)]) -> Result<String, Problem> {
+    Ok(Params::read_for_signing(values)?.digest())
 }
 
 /// The number and value of one of DNS-AID's parameters.

@@ -61,6 +61,12 @@ impl Service {
         Ok(service)
     }
 
+    /// The protocol that it names, given its `params` from wherever they were.
+    pub(super) fn protocol(&self, params: &Params) -> Option<Protocol> {
+        let known = params.protocol.as_ref().and_then(|it| protocol(it.as_str()));
+        known.or(self.alpn.clone()).or(params.protocol.clone())
+    }
+
     /// Whether `record` says that it is an agent's, as a web site's HTTPS record does not.
     pub(super) fn is_marked(record: &SVCB) -> bool {
         record.svc_params.iter().any(|(key, value)| match value {

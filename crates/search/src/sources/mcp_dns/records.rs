@@ -50,7 +50,7 @@ pub(super) fn fields(texts: &[Vec<u8>]) -> Vec<RecordFields> {
 }
 
 /// Whether TXT data claims to be an MCP record, however badly.
-pub(in crate::sources) fn is_mcp(text: &[u8]) -> bool {
+pub fn is_mcp(text: &[u8]) -> bool {
     Record::split(&String::from_utf8_lossy(text)).is_mcp()
 }
 

@@ -10,7 +10,7 @@ mod reference;
 pub(crate) mod request;
 mod schema;
 mod servers;
-pub(super) mod syntax;
+pub(crate) mod syntax;
 mod tools;
 
 /// The specification suggests file names and no path, so these are guesses.

@@ -77,6 +77,25 @@ pub(super) fn parse(
     Ok(Parsed { value: value?, cut_at: pruner.cut_at.get() })
 }
 
+/// All of a file in JSON or YAML, for a publisher who is going to write it out again.
+pub fn whole_document(bytes: &[u8]) -> Result<Value, Problem> {
+    let text = json::decode(bytes);
+    if json::looks_like_json(&text) {
+        return json::parse(bytes);
+    }
+    let options = serde_saphyr::options! {
+        budget: serde_saphyr::budget! {
+            max_nodes: MAX_YAML_NODES,
+            max_events: usize::MAX,
+            enforce_alias_anchor_ratio: false,
+        },
+        strict_booleans: true,
+        with_snippet: false,
+    };
+    serde_saphyr::from_str_with_options(&acceptable_yaml(&text), options)
+        .map_err(|error| bad_yaml(&error))
+}
+
 /// `text` without the slips for which the parser refuses a whole file, even in a part that is
 /// passed over: control characters, `!!timestamp` tags, and an empty second document.
 fn acceptable_yaml(text: &str) -> Cow<'_, str> {

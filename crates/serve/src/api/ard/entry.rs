@@ -3,9 +3,10 @@
 use std::collections::BTreeMap;
 
 use agent_locus::router::Route;
-use agent_locus::{Agent, Digest, Hit, Locus, Protocol, Query, Target, made_card};
+use agent_locus::{Agent, Digest, Hit, Locus, Protocol, Query, Target};
 use agent_locus_core::QueryExt as _;
 use agent_locus_search::support::is_configured_source;
+use agent_locus_search::support::made_card;
 use schemars::JsonSchema;
 use serde::Serialize;
 use serde_json::Value;

@@ -17,6 +17,7 @@ use agent_locus_net::jose::{self, KeyLocation, KeySet, PublishedKeys};
 use agent_locus_net::walk::Walk;
 use aws_lc_rs::digest::{SHA256, digest};
 use futures_util::future::join_all;
+use serde_json::Value;
 use smol_str::SmolStr;
 use url::{Origin, Url};
 
@@ -25,6 +26,13 @@ pub(crate) use self::publisher::Publisher;
 pub(crate) use self::signed_card::SignedCard;
 use self::signed_card::{Confirmed, Rejection, Verdict};
 use crate::Inspection;
+use crate::sources::distinct;
+
+/// What a publisher has to sign for `card`, which is without its signatures: all of it, and the
+/// part that the 1.x SDKs verify if that is less.
+pub fn card_payloads(card: &Value) -> Vec<Vec<u8>> {
+    distinct([Form::Raw, Form::Sdk1].into_iter().filter_map(|form| form.payload(card)))
+}
 
 /// How far the checking of a document's cards has got.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -74,6 +82,8 @@ impl Inspection {
                         let time_left = confirmed.ends.since(walk.request.now);
                         all.freshness = all.freshness.lapsing_in(time_left);
                     }
+                    let warning = walk.request.expiry_warning("the card's key", confirmed.ends);
+                    self.problems.extend(warning.map(|it| it.about(&agent.name)));
                     *agent = signed(confirmed.agent, signer);
                 }
                 Ok(Err(rejection)) => {

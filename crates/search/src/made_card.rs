@@ -1,4 +1,4 @@
-//! A card for an agent that has none, made from what is known. It is not stable.
+//! A card for an agent that has none, made from what is known.
 
 use agent_locus_core::{Agent, Binding, Endpoint, Protocol};
 use serde_json::{Value, json};
@@ -27,7 +27,7 @@ pub fn made_card(agent: &Agent, endpoints: &[Endpoint]) -> Value {
 }
 
 /// It has the fields of versions 0.3 and 1.0, so that a client of either can read it.
-pub(crate) fn made_a2a_card(agent: &Agent, endpoints: &[Endpoint]) -> Value {
+pub fn made_a2a_card(agent: &Agent, endpoints: &[Endpoint]) -> Value {
     let interfaces: Value = endpoints.iter().map(a2a_interface).collect();
     let skill = |id| json!({ "id": id, "name": id, "description": id, "tags": [] });
     let mut card = json!({
