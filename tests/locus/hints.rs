@@ -1,7 +1,7 @@
 //! Hints on the wire, and what they do to keys.
 
 use agent_locus::hint::{Hint, IntentClass, decode_hint};
-use agent_locus::{Error, Failure, Protocol, Tier};
+use agent_locus::{Error, Failure, Outcome, Protocol, Tier};
 use agent_locus_core::QueryExt as _;
 use agent_locus_lab::HintMode;
 
@@ -111,4 +111,16 @@ async fn a_hint_that_does_not_fit_is_an_error_only_if_hints_are_sent() {
         world.builder().send_hints(true).build().unwrap().discover(&long).await,
         Err(Error::Hint(_))
     ));
+}
+
+#[tokio::test]
+async fn a_look_up_after_a_failed_call_passes_a_hint_aware_cache() {
+    let world = World::with_shop().await;
+    let locus = world.builder().send_hints(true).build().unwrap();
+    let skill = locus.resolve(&invoicing()).await.unwrap();
+    locus.report(&skill, Outcome::Gone);
+    locus.resolve(&invoicing()).await.unwrap();
+    let max_ages: Vec<_> =
+        hints_sent(&world, "billing.shop.test").iter().map(|it| it.metering.max_age).collect();
+    assert_eq!((max_ages.first(), max_ages.last()), (Some(&None), Some(&Some(0))));
 }

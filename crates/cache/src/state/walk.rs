@@ -50,6 +50,10 @@ impl Walk {
         let documents = known.items.only(items.as_deref()).flat_map(|item| item.documents());
         request.previous = documents.map(|it| (it.url.clone(), it.clone())).collect();
         request.hint = config.sends_hint_to(key.source).then(|| hint_for(query, tr.answers()));
+        // A hint-aware cache would otherwise repeat the address that has just failed.
+        if let Some(hint) = request.hint.as_mut().filter(|_| required.is_rediscovery()) {
+            hint.metering.max_age = Some(0);
+        }
         request.forced = required.is_forced();
         request.rechecks_not_found = known.has_recent_not_found(tr.now);
         request.wants_dnssec = key.verification == VerificationLevel::Dnssec;
