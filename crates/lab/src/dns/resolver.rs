@@ -1,6 +1,8 @@
 //! Composes a reply: look up, narrow by the hint, shuffle, add addresses, sign.
 
 use agent_locus_core::Timestamp;
+use agent_locus_dns::support::service_target;
+use hickory_server::proto::op::Query;
 use hickory_server::proto::rr::{Name, Record, RecordType};
 
 use super::{
@@ -8,7 +10,6 @@ use super::{
     dnssec::Signing,
     hints,
     resolver_cache::ResolverCache,
-    svcb::binding,
     zone::{Answer, Zone},
 };
 
@@ -47,7 +48,9 @@ impl Resolver {
         let mut answer = self.look_up(name, wanted, now);
         let echo = hint.and_then(|hint| match &self.hint_mode {
             HintMode::Ignore => None,
-            HintMode::Honour => hints::narrow(&mut answer, name, wanted, hint, &self.zone),
+            HintMode::Honour => {
+                hints::narrow(&mut answer, &Query::query(name.clone(), wanted), hint, &self.zone)
+            }
             HintMode::EchoRaw(bytes) => Some(bytes.clone()),
         });
         if let Some(shuffler) = &mut self.shuffler {
@@ -83,14 +86,5 @@ impl Resolver {
             }
         }
         addresses
-    }
-}
-
-fn service_target(record: &Record) -> Option<&Name> {
-    let binding = binding(record)?;
-    match (binding.target_name.is_root(), binding.svc_priority) {
-        (true, 0) => None,
-        (true, _) => Some(&record.name),
-        (false, _) => Some(&binding.target_name),
     }
 }

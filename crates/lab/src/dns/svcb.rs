@@ -2,9 +2,10 @@
 
 use std::{collections::BTreeMap, net::Ipv4Addr};
 
-use hickory_server::proto::rr::{
-    RData, Record,
-    rdata::svcb::{Alpn, IpHint, Mandatory, SVCB, SvcParamKey, SvcParamValue, Unknown},
+use agent_locus_publish::support::ServiceRecord;
+use agent_locus_search::support::dns_aid;
+use hickory_server::proto::rr::rdata::svcb::{
+    Alpn, IpHint, Mandatory, SVCB, SvcParamKey, SvcParamValue, Unknown,
 };
 
 use super::name;
@@ -28,17 +29,17 @@ pub struct Svcb {
 
 impl Svcb {
     /// DNS-AID's key for the URL of the descriptor.
-    pub const CAP: u16 = 65400;
+    pub const CAP: u16 = dns_aid::CAP;
     /// DNS-AID's key for the digest of the descriptor.
-    pub const CAP_SHA256: u16 = 65401;
+    pub const CAP_SHA256: u16 = dns_aid::CAP_SHA256;
     /// DNS-AID's key for the agent protocol, where `alpn` does not give it.
-    pub const BAP: u16 = 65402;
+    pub const BAP: u16 = dns_aid::BAP;
     /// DNS-AID's key for the URI of a policy.
-    pub const POLICY: u16 = 65403;
+    pub const POLICY: u16 = dns_aid::POLICY;
     /// DNS-AID's key for the realm.
-    pub const REALM: u16 = 65404;
+    pub const REALM: u16 = dns_aid::REALM;
     /// DNS-AID's key for the record's signature.
-    pub const SIG: u16 = 65405;
+    pub const SIG: u16 = dns_aid::SIG;
 
     /// A binding without parameters. Priority 0 makes it an alias; the target may be `.`.
     pub fn new(priority: u16, target: &str) -> Self {
@@ -74,6 +75,12 @@ impl Svcb {
         self.with(key.into(), SvcParamValue::Unknown(Unknown(value.as_ref().to_vec())))
     }
 
+    pub(crate) fn of(record: &ServiceRecord) -> Self {
+        let binding =
+            Self::new(record.priority, &record.host).alpn([&record.protocol]).port(record.port);
+        record.params.iter().fold(binding, |binding, (key, value)| binding.key(*key, value))
+    }
+
     fn with(mut self, key: SvcParamKey, value: SvcParamValue) -> Self {
         self.params.insert(key.into(), value);
         self
@@ -82,13 +89,5 @@ impl Svcb {
     pub(super) fn into_rdata(self) -> Result<SVCB, Error> {
         let params = self.params.into_iter().map(|(key, value)| (key.into(), value)).collect();
         Ok(SVCB::new(self.priority, name::parse(&self.target)?, params))
-    }
-}
-
-pub(super) fn binding(record: &Record) -> Option<&SVCB> {
-    match &record.data {
-        RData::SVCB(binding) => Some(binding),
-        RData::HTTPS(binding) => Some(&binding.0),
-        _ => None,
     }
 }

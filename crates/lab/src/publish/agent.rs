@@ -1,10 +1,12 @@
 //! A DNS-AID agent, and the record and descriptor that describe it.
 
-use agent_locus_core::Timestamp;
-use serde_json::{Map, Value, json};
-use sha2::{Digest, Sha256};
+use std::collections::BTreeMap;
 
-use super::signing_key::{SigningKey, encode, sorted};
+use agent_locus_core::Timestamp;
+use agent_locus_publish::support::{ServiceRecord, pin_of};
+use serde_json::{Map, Value, json};
+
+use super::SigningKey;
 use crate::{Error, Record, Response, Svcb, dns::DEFAULT_TTL};
 
 const HTTPS_PORT: u16 = 443;
@@ -136,42 +138,31 @@ impl DnsAidAgent {
             descriptor[key] = value.clone();
         }
         let body = descriptor.to_string();
-        let pin = encode(Sha256::digest(&body));
+        let pin = pin_of(body.as_bytes());
 
-        let mut binding = Svcb::new(self.priority, &self.host_under(domain))
-            .alpn([&self.protocol])
-            .port(self.port);
-        let mut params = json!({});
-        for (key, name, value) in [
-            (Svcb::CAP, "cap", Some(&self.descriptor_url(domain))),
-            (Svcb::CAP_SHA256, "cap-sha256", Some(&pin)),
-            (Svcb::POLICY, "policy", self.policy.as_ref()),
-            (Svcb::REALM, "realm", self.realm.as_ref()),
-        ] {
-            if let Some(value) = value {
-                binding = binding.key(key, value);
-                params[name] = value.as_str().into();
-            }
-        }
+        let mut params = BTreeMap::from([
+            (Svcb::CAP, self.descriptor_url(domain)),
+            (Svcb::CAP_SHA256, pin.clone()),
+        ]);
+        params.extend(self.policy.clone().map(|policy| (Svcb::POLICY, policy)));
+        params.extend(self.realm.clone().map(|realm| (Svcb::REALM, realm)));
+        let mut record = ServiceRecord {
+            owner: self.owner_name(domain),
+            priority: self.priority,
+            host: self.host_under(domain),
+            port: self.port,
+            protocol: self.protocol.clone(),
+            params,
+        };
         if let Some(key) = &self.key {
-            binding = binding.key(Svcb::SIG, self.signature(domain, params, key)?);
+            let claims = record.claims(Timestamp::default(), self.signed_until);
+            let claims = claims.map_err(|problem| Error::InvalidRecord(problem.message))?;
+            let signature = key.sign(&json!({"typ": "JWT"}), claims.to_string().as_bytes())?;
+            record.params.insert(Svcb::SIG, signature);
         }
         Ok((
             Response::json(body).cache_control(&format!("max-age={}", self.ttl)).etag(&pin),
-            Record::svcb(binding).ttl(self.ttl),
+            Record::svcb(Svcb::of(&record)).ttl(self.ttl),
         ))
-    }
-
-    fn signature(&self, domain: &str, params: Value, key: &SigningKey) -> Result<String, Error> {
-        let claims = json!({
-            "alpn": self.protocol,
-            "exp": self.signed_until.as_millis() / 1000,
-            "fqdn": self.owner_name(domain),
-            "iat": 0,
-            "port": self.port,
-            "svcb": encode(Sha256::digest(format!("svcb1:{}", sorted(params)))),
-            "target": self.host_under(domain),
-        });
-        key.sign(&json!({"typ": "JWT"}), claims.to_string().as_bytes())
     }
 }
