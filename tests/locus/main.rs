@@ -17,6 +17,7 @@ mod configured_replicas;
 mod counted_store;
 mod custom_sources;
 mod dcv;
+mod dcv_at_scale;
 mod discover;
 mod dnssec;
 mod dnssec_exceptions;
