@@ -1,7 +1,7 @@
 //! What a publisher is told.
 
 use agent_locus::{Checkup, ConfiguredAgent, ProblemKind};
-use agent_locus_lab::{DnsAidAgent, Record, Response};
+use agent_locus_lab::{DnsAidAgent, HttpFault, Record, Response};
 use serde_json::json;
 
 use crate::world::*;
@@ -168,4 +168,50 @@ async fn a_card_with_its_servers_own_view_of_itself_points_to_the_endpoint_setti
         let locus = world.builder().agent(agent).build().unwrap();
         assert_eq!(locus.resolve(&query("till")).await.unwrap().url(), OLD);
     }
+}
+
+#[tokio::test]
+async fn it_says_when_an_endpoint_is_dead() {
+    let world = World::new().await;
+    let endpoint = world.lab.publish_a2a_card(SHOP, "Concierge", &["chat"]).unwrap();
+    let api = world.lab.publish(SHOP, DnsAidAgent::new("orders", "https")).unwrap();
+    for (url, status, is_dead) in [
+        (&endpoint, 401, false),
+        (&endpoint, 500, false),
+        (&endpoint, 404, true),
+        (&endpoint, 502, true),
+        (&api, 404, false),
+        (&api, 410, true),
+    ] {
+        world.lab.web().serve(url, Response::new(status)).unwrap();
+        let said = said(&check(&world).await);
+        let expected = format!("{url}: the server answered {status}");
+        assert_eq!(
+            (said.contains(&expected), said.lines().count()),
+            (is_dead, is_dead.into()),
+            "{said}"
+        );
+        world.lab.web().serve(url, Response::new(200)).unwrap();
+    }
+
+    world.lab.web().fail(&api, HttpFault::DropConnection).unwrap();
+    assert!(said(&check(&world).await).contains("(unreachable): endpoint of orders"));
+}
+
+#[tokio::test]
+async fn it_says_when_a_certificate_is_about_to_expire() {
+    // The lab's certificates last 90 days.
+    let world = World::new().await;
+    world.lab.publish_a2a_card(SHOP, "Concierge", &["chat"]).unwrap();
+    world.clock.advance(75 * DAY);
+    assert!(check(&world).await.is_clean());
+
+    world.clock.advance(2 * DAY);
+    let said = said(&check(&world).await);
+    assert!(
+        said.starts_with("a2a (expiring): the certificate of https://shop.test expires at"),
+        "{said}"
+    );
+    let later = world.locus().check_with_margin(query(SHOP).target(), DAY).await.unwrap();
+    assert!(later.is_clean());
 }
