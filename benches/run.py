@@ -14,6 +14,7 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 
 from suite import (
+    dns,
     reads,
     routed_python,
     routed_rust,
@@ -43,6 +44,9 @@ USUAL: list[Benchmark] = [
     routed_rust.rust_streams,
     serve.serve_proxies,
     serve.serve,
+    dns.dns_cached,
+    dns.dns_narrowed,
+    dns.dcv_watch,
     runtimes.python,
     routed_python.python_calls,
     routed_python.python_streams,
@@ -83,6 +87,9 @@ NEED_NODE: set[Benchmark] = {
 NEED_TESTBED: set[Benchmark] = {
     *NEED_PEERS,
     *NEED_WRK,
+    dns.dns_cached,
+    dns.dns_narrowed,
+    dns.dcv_watch,
     reads.stored,
     runtimes.mcp,
     walks.trust,
@@ -101,6 +108,10 @@ def missing_for(chosen: list[Benchmark]) -> Iterator[str]:
         yield "cargo"
     if {runtimes.fleet, store.reports}.intersection(chosen) and not shutil.which("redis-server"):
         yield "redis-server"
+    if {dns.dns_cached, dns.dcv_watch}.intersection(chosen) and not shutil.which("dnsperf"):
+        yield "dnsperf"
+    if dns.dns_cached in chosen:
+        yield from (peer for peer in ("dnsdist", "unbound") if not shutil.which(peer))
     if NEED_WRK.intersection(chosen) and not shutil.which("wrk"):
         yield "wrk"
     if serve.serve_proxies in chosen and not shutil.which(os.environ.get("MCP_PROXY", "")):

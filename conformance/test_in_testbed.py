@@ -38,6 +38,7 @@ OPTIONS: dict[str, Callable[[Path], list[str | Path]]] = {
     "clients": lambda _: ["--extra", CHECKOUT / "conformance/in_testbed/clients"],
     "dns_aid_zone": with_dns_aid_zone,
     "official_servers": lambda _: ["--extra", CHECKOUT / "conformance/in_testbed/official_servers"],
+    "publishing": lambda _: ["--extra", CHECKOUT / "conformance/in_testbed/publishing"],
     "relay": lambda _: ["--rtt-ms", "0"],
     "resolvers": lambda _: ["--rtt-ms", "200"],
 }

@@ -2,14 +2,16 @@
 
 mod call;
 mod dcv;
+mod dns;
 mod install;
 mod lookup;
+mod publish;
 mod serve;
 mod setup;
 
 use std::path::PathBuf;
 
-use agent_locus::Outcome;
+use agent_locus::{Checkup, Domain, Outcome};
 use agent_locus_core::QueryParams;
 pub(crate) use call::Call;
 use clap::builder::{PossibleValuesParser, TypedValueParser};
@@ -17,6 +19,7 @@ use clap::{Args, CommandFactory, FromArgMatches, Parser, Subcommand, ValueEnum};
 pub(crate) use dcv::Dcv;
 pub(crate) use install::Install;
 pub(crate) use lookup::{Lookup, Search};
+pub(crate) use publish::Publish;
 pub(crate) use serve::Serve;
 pub(crate) use setup::{Setup, defaults_beneath};
 use url::Url;
@@ -31,6 +34,7 @@ Examples:
   locus search convert invoices                 Who can do that
   locus search --tools invoice to pdf           Which tool does that
   locus call example.com draft '{\"to\": \"Jo\"}'   Run one tool
+  locus publish agents.toml --out site          Records and cards for your own agents
   locus check example.com                       What is wrong with what you publish
 
 Exit codes:
@@ -97,11 +101,35 @@ Exit codes:
   1  The tool reported an error, or there is definitely no such agent or tool
   2  Bad usage or arguments, or the call failed"#)]
     Call(Call),
+    /// Write the DNS records and documents that publish the agents in a manifest
+    #[command(after_help = r#"A manifest:
+  domain = "example.com"
+  key = "key.pem"                  # optional; `locus keygen key.pem` makes one
+  [[agents]]
+  name = "billing"
+  protocol = "mcp"                 # or a2a, openapi
+  endpoints = ["https://agents.example.com/mcp"]
+  description = "Issues invoices"
+  capabilities = ["invoice"]       # also: realm, jurisdiction, policy, auth, version, card, openapi
+
+Examples:
+  locus publish agents.toml --out site
+  locus publish agents.toml --out site --probe --nsupdate --dns 192.0.2.53 > changes"#)]
+    Publish(Publish),
+    /// Make a private key for signing what you publish
+    #[command(after_help = "Example:\n  locus keygen key.pem")]
+    Keygen {
+        /// Where to write it. An existing file is never overwritten
+        file: PathBuf,
+    },
     /// For publishers: ask every source, uncached, and exit with 1 on any fault or disagreement
     #[command(after_help = "Example:\n  locus check example.com")]
     Check {
         /// A domain or a URL
         target: String,
+        /// Count a signature or certificate that expires within this time as a fault
+        #[arg(long, value_name = "DURATION", default_value_t = Checkup::EXPIRY_MARGIN.into())]
+        expiry_margin: humantime::Duration,
     },
     /// Say how a call went, so that a skill that failed is looked up again
     #[command(after_help = "Example:\n  locus report https://agents.example.com/billing gone")]
@@ -130,7 +158,8 @@ Exit codes:
   locus serve
   curl http://127.0.0.1:7420/agents/example.com,capability=draft/drafts
   locus serve --config mcp.json --token-file token
-  locus serve --config locus.toml --listen unix:/run/locus/socket")]
+  locus serve --config locus.toml --listen unix:/run/locus/socket
+  locus serve --dns-listen 127.0.0.1:5353 --dns 192.0.2.53")]
     #[command(mut_args = serve::ignore_empty_variable)]
     Serve(Serve),
     /// Serve MCP on standard input and output, with tools that find and call agents
@@ -159,13 +188,15 @@ Exit codes:
     #[command(subcommand)]
     #[command(after_help = "Examples:
   locus dcv issue example.com
-  locus dcv verify example.com --token \"$TOKEN\"")]
+  locus dcv verify example.com --token \"$TOKEN\"
+  locus dcv watch --from challenges.txt")]
     Dcv(Dcv),
-    /// Write or read the EDNS agent-hint option
+    /// Write or read the EDNS agent-hint option, or see who acts on it
     #[command(subcommand)]
     #[command(after_help = "Examples:
   locus hint encode --realm prod --transport mcp
-  locus hint decode 0001010470726f64")]
+  locus hint decode 0001010470726f64
+  locus hint probe example.com")]
     Hint(Hint),
     /// Show the three tiers, a restart and a failover, against servers on this machine
     Demo,
@@ -233,6 +264,15 @@ pub(crate) enum Hint {
         /// Read it as this, whatever its first byte says
         #[arg(long)]
         kind: Option<HintKind>,
+    },
+    /// Say whether a hint gets through to a DNS server that acts on it, and which servers echo it
+    #[command(after_help = "Exit codes:
+  0  The first resolver that answers echoes the hint
+  1  It does not
+  2  Bad usage, or no resolver answers")]
+    Probe {
+        /// The domain whose index is asked for
+        domain: Domain,
     },
 }
 

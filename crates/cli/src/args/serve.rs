@@ -8,6 +8,8 @@ use agent_locus_serve::{HostName, ListenAddress, Options};
 use clap::builder::BoolishValueParser;
 use clap::{Arg, Args};
 
+use super::dns::DnsServer;
+
 #[derive(Args)]
 pub(crate) struct Serve {
     /// Listen at this IP address and port, or at unix:PATH
@@ -34,6 +36,8 @@ pub(crate) struct Serve {
     #[arg(long, env = "LOCUS_DRAIN_TIME", value_name = "DURATION")]
     #[arg(default_value_t = Options::default().drain_time.into())]
     drain_time: humantime::Duration,
+    #[command(flatten)]
+    pub(crate) dns: DnsServer,
 }
 
 impl Serve {

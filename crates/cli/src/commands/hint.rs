@@ -1,12 +1,12 @@
 //! `locus hint`
 
-use agent_locus::Query;
-use agent_locus::hint::{self, Echo, Hint};
+use agent_locus::hint::{self, Echo, Hint, Hop, Reaction};
+use agent_locus::{Domain, Query};
 use agent_locus_core::QueryExt as _;
 use anyhow::{Context, Result};
-use serde_json::Value;
+use serde_json::{Value, json};
 
-use crate::args::{self, HintFields, HintKind};
+use crate::args::{self, HintFields, HintKind, Setup};
 use crate::output::{Format, Table, json, terminal, words};
 use crate::status::Status;
 
@@ -15,8 +15,9 @@ enum Decoded {
     Echo(Echo),
 }
 
-pub(super) fn run(command: args::Hint, format: Format) -> Result<Status> {
+pub(super) fn run(command: args::Hint, setup: &Setup, format: Format) -> Result<Status> {
     match command {
+        args::Hint::Probe { domain } => return probe(&domain, setup, format),
         args::Hint::Encode(fields) => encode(&fields)?,
         args::Hint::Decode { hex, kind } => match decode(&hex.concat(), kind) {
             Ok(Decoded::Request(hint)) => print_request(&hint, format)?,
@@ -31,6 +32,49 @@ pub(super) fn run(command: args::Hint, format: Format) -> Result<Status> {
         },
     }
     Ok(Status::Success)
+}
+
+fn probe(domain: &Domain, setup: &Setup, format: Format) -> Result<Status> {
+    let locus = setup.builder()?.no_store().build()?;
+    super::block_on(async {
+        let found = locus.probe_hint(domain).await?;
+        let (status, summary) = match found.is_carried() {
+            Some(true) => {
+                (Status::Success, "The path carries the hint to a server that acts on it.")
+            }
+            Some(false) => (
+                Status::matched(false),
+                "No echo comes back through the resolver, so answers are not narrowed.",
+            ),
+            None => (Status::Failure, "No resolver answered."),
+        };
+        let mut table = Table::default();
+        for (role, hops) in [("resolver", &found.resolvers), ("authority", &found.authorities)] {
+            for Hop { server, reaction, .. } in hops {
+                table.fact(role, format_args!("{server} {reaction}"));
+            }
+        }
+        if let Some(problem) = &found.problem {
+            table.fact("authority", format_args!("none was found: {}", problem.message));
+        }
+        let value = json!({
+            "domain": domain,
+            "carried": found.is_carried(),
+            "resolvers": found.resolvers.iter().map(hop_json).collect::<Value>(),
+            "authorities": found.authorities.iter().map(hop_json).collect::<Value>(),
+            "problem": found.problem,
+        });
+        format.print(&value, format!("{summary}\n{}", table.render("  ")?))?;
+        Ok(status)
+    })
+}
+
+fn hop_json(Hop { server, reaction, .. }: &Hop) -> Value {
+    let selectors = match reaction {
+        Reaction::Echoes(echo) => echo.selector_names(),
+        _ => Vec::new(),
+    };
+    json!({"server": server, "reaction": reaction.name(), "selectors": selectors, "message": reaction.to_string()})
 }
 
 fn encode(fields: &HintFields) -> Result<()> {

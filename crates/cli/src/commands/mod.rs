@@ -11,6 +11,7 @@ mod install;
 mod lookup;
 mod mcp;
 mod pins;
+mod publish;
 mod report;
 mod search;
 mod serve;
@@ -36,7 +37,11 @@ pub(crate) fn run(Cli { command, json, setup }: Cli) -> Result<Status> {
         Command::Resolve(args) => lookup::run(Verb::Resolve, &args, &setup, format),
         Command::Search(args) => search::run(&args, &setup, format),
         Command::Call(args) => call::run(&args, &setup, format),
-        Command::Check { target } => check::run(&target, &setup, format),
+        Command::Publish(args) => publish::run(&args, &setup, format),
+        Command::Keygen { file } => publish::keygen(&file, format),
+        Command::Check { target, expiry_margin } => {
+            check::run(&target, expiry_margin.into(), &setup, format)
+        }
         Command::Report { endpoint, outcome } => on_store(&setup, async |locus| {
             require_store(locus)?;
             report::run(&setup.skills(locus), &endpoint, outcome, format).await
@@ -52,7 +57,7 @@ pub(crate) fn run(Cli { command, json, setup }: Cli) -> Result<Status> {
         Command::Install(args) => install::run(args, &setup, format),
         Command::Inspect { file, base } => inspect::run(&file, base.as_ref(), &setup, format),
         Command::Dcv(command) => dcv::run(command, &setup, format),
-        Command::Hint(command) => hint::run(command, format),
+        Command::Hint(command) => hint::run(command, &setup, format),
         Command::Completions { shell } => completions::run(shell),
         Command::Demo => with_workers()?.block_on(demo::run(format)),
     }

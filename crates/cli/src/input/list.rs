@@ -17,15 +17,17 @@ pub(crate) struct Entry {
 
 /// The entries of `file`, without comments, blank lines and repeats.
 pub(crate) fn read(file: &Path) -> Result<Vec<Entry>> {
-    let bytes = super::read(file, LIMIT_MIB)?;
-    let text = encoding_rs::UTF_8.decode(&bytes).0.replace("\r\n", "\n");
+    let text = super::read_text(file, LIMIT_MIB)?;
     let mut seen = HashSet::new();
-    let entries = (1..)
-        .zip(text.split(['\n', '\r']).map(bare))
-        .filter(|(_, written)| !written.is_empty())
+    let entries = lines(&text)
         .map(|(line, written)| Entry { line, target: written.parse() })
         .filter(|entry| entry.target.as_ref().map_or(true, |target| seen.insert(target.digest())));
     Ok(entries.collect())
+}
+
+/// The lines that are neither blank nor comments, each with its number.
+pub(super) fn lines(text: &str) -> impl Iterator<Item = (usize, &str)> {
+    (1..).zip(text.split(['\n', '\r']).map(bare)).filter(|(_, written)| !written.is_empty())
 }
 
 /// A URL's fragment is no part of a target, so `#` begins a comment wherever it stands.
@@ -34,6 +36,6 @@ fn bare(line: &str) -> &str {
 }
 
 /// Quotes, a spreadsheet's empty cells, and the invisible marks that editors and pasting leave.
-fn is_wrapping(c: char) -> bool {
+pub(super) fn is_wrapping(c: char) -> bool {
     c.is_whitespace() || "\"'“”‘’,;\u{feff}\u{200b}\u{1a}".contains(c)
 }

@@ -1,5 +1,6 @@
 //! Files that the user names.
 
+pub(crate) mod challenges;
 pub(crate) mod list;
 
 use std::fs::File;
@@ -17,6 +18,11 @@ pub(crate) fn read(file: &Path, limit_mib: u64) -> Result<Vec<u8>> {
         .with_context(|| format!("cannot read {}", name(file)))?;
     ensure!(bytes.len() as u64 <= limit, "{} is over the limit of {limit_mib} MiB", name(file));
     Ok(bytes)
+}
+
+/// The same as text, with line feeds for its line ends.
+fn read_text(file: &Path, limit_mib: u64) -> Result<String> {
+    Ok(encoding_rs::UTF_8.decode(&read(file, limit_mib)?).0.replace("\r\n", "\n"))
 }
 
 /// What to call `file` in a message.

@@ -59,3 +59,48 @@ async fn every_prints_each_change() {
     world.lab.dns().add(NAME, Record::txt(text)).unwrap();
     assert!(lines.next_line().await.unwrap().unwrap().starts_with("shop.test: verified"));
 }
+
+#[tokio::test]
+async fn a_key_takes_the_place_of_the_token() {
+    let world = World::new().await;
+    world.write("secret", "0123456789abcdef0123456789abcdef\n");
+    let terms = "shop.test --key secret --bnd-req svc:a0@issuer.test";
+    let issued = world.run(&format!("dcv issue {terms} --json")).await.exits(0).json();
+    world.lab.dns().add(NAME, Record::txt(issued["text"].as_str().unwrap())).unwrap();
+    world.run(&format!("dcv verify {terms}")).await.exits(0);
+    world
+        .run(&format!("dcv verify {}", terms.replace("a0@", "a1@")))
+        .await
+        .exits(1)
+        .prints("wrong-token");
+
+    let watch = "dcv watch --from - --once --key secret --bnd-req svc:a0@issuer.test";
+    world
+        .pipe("shop.test", watch)
+        .await
+        .exits(0)
+        .prints("shop.test (svc:a0@issuer.test): verified");
+    world.write("secret", "short");
+    world.run(&format!("dcv issue {terms}")).await.exits(2).remarks("at least 32");
+}
+
+#[tokio::test]
+async fn watch_reads_each_form_of_list_and_remembers_between_runs() {
+    let world = World::new().await;
+    let (text, verify) = issue(&world).await;
+    let token = verify.rsplit(' ').next().unwrap();
+    world.lab.dns().add(NAME, Record::txt(&text)).unwrap();
+    let watch = async |list: &str| world.pipe(list, "dcv watch --from - --once --json").await;
+    assert_eq!(watch(&text).await.exits(0).column("event"), ["verified"]);
+
+    let exported =
+        format!("\u{feff}Domain,Token,Requester\r\n\"Shop.Test\",{token},svc:a0@issuer.test\r\n");
+    assert_eq!(watch(&exported).await.exits(0).stdout, "");
+    world.lab.dns().remove_name(NAME).unwrap();
+    let typed = format!("# ours\nshop.test  svc:a0@issuer.test\t{token}\n");
+    assert_eq!(watch(&typed).await.exits(1).remarks("0 of 1").column("event"), ["lost"]);
+
+    watch("\n\nshop.test").await.exits(2).remarks("line 3: it needs a token");
+    watch("shop.test short").await.exits(2).remarks("32 characters");
+    watch("").await.exits(2).remarks("no challenge");
+}

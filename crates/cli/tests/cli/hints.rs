@@ -1,7 +1,7 @@
-use agent_locus_lab::HintMode;
+use agent_locus_lab::{DnsFault, HintMode, Record, RecordType};
 use serde_json::json;
 
-use crate::world::{World, names};
+use crate::world::{Run, World, names};
 
 const REALM_PROD: &[u8] = b"\x00\x01\x01\x04prod";
 
@@ -66,4 +66,39 @@ async fn what_is_not_a_hint_is_an_error() {
     world.run("hint decode xyz").await.exits(2).remarks("not hex");
     let too_long = format!("hint encode --realm {}", "x".repeat(256));
     world.run(&too_long).await.exits(2).remarks("the limit is 255");
+}
+
+#[tokio::test]
+async fn probe_says_who_echoes() {
+    let world = World::new().await;
+    world
+        .run("hint probe shop.test")
+        .await
+        .exits(1)
+        .prints("answers without an echo")
+        .prints("no NS records");
+
+    world.lab.dns().set_hint_mode(HintMode::Honour);
+    let found = world.run("hint probe shop.test --json").await.exits(0).json();
+    assert_eq!(found["carried"], true);
+    assert_eq!(
+        found["resolvers"][0]["selectors"],
+        json!(["realm", "transport", "policy_required"])
+    );
+
+    world.lab.dns().fail_all(DnsFault::ServFail);
+    world.run("hint probe shop.test").await.exits(2).prints("could not be asked");
+}
+
+#[tokio::test]
+async fn probe_keeps_to_the_address_policy() {
+    let world = World::new().await;
+    let name_server = Record::raw(RecordType::NS, *b"\x06agents\x04shop\x04test\x00");
+    world.lab.dns().add("shop.test", name_server).unwrap();
+    let mut guarded = world.command("hint probe a0.shop.test --json");
+    let found = Run::of(guarded.env_remove("LOCUS_ALLOW")).await.json();
+    assert_eq!(
+        (&found["authorities"][0]["server"], &found["authorities"][0]["reaction"]),
+        (&json!("agents.shop.test"), &json!("failed"))
+    );
 }

@@ -19,6 +19,7 @@ mod mcp_json;
 mod pins;
 mod probe;
 mod proxy;
+mod publish;
 mod query_params;
 mod resolve;
 mod search;
