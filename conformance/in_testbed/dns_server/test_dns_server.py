@@ -116,6 +116,20 @@ def test_our_client_finds_the_same_agents_through_it(locus: Locus) -> None:
         assert ("echo" in through, bool(through["removed"])) == (not options, bool(options))
 
 
+@pytest.mark.usefixtures("forwarder")
+def test_an_agent_that_was_narrowed_away_is_not_taken_for_absent(
+    locus: Locus, servers: Servers
+) -> None:
+    # The record at the flat name shadows the one that was left at the legacy name.
+    servers.update(
+        'update add moved.nothing.test 300 SVCB 1 new.nothing.test alpn=mcp key65404="prod"',
+        "update add _moved._mcp._agents.nothing.test 300 SVCB 1 old.nothing.test key65404=staging",
+    )
+    wanted = ["discover", "nothing.test", "--name", "moved", "--realm", "staging"]
+    answer = locus.answer(*wanted, "--send-hints", "--dns", FORWARDER, status=NO_MATCH)
+    assert (answer["agents"], answer["problems"]) == ([], [])
+
+
 def test_it_is_an_authority_for_all_and_a_forwarder_for_loopback_alone(
     locus: Locus, servers: Servers
 ) -> None:

@@ -8,6 +8,7 @@ use futures_util::{StreamExt as _, stream};
 use hickory_resolver::proto::op::{Message, Query};
 use hickory_resolver::proto::rr::{Name, Record, RecordType};
 
+use crate::admission::Permit;
 use crate::lookup::Lookup;
 use crate::narrow::{listed_agents, narrow};
 use crate::resolver::Resolver;
@@ -22,6 +23,7 @@ const RETRY_AFTER: Duration = Duration::from_secs(5);
 pub(crate) struct AgentRecords<'a> {
     resolver: &'a Resolver,
     lookup: &'a Lookup,
+    permit: &'a Permit,
     /// `None` for a look-up that failed.
     known: HashMap<Query, Option<Vec<Record>>>,
     asked_at: Timestamp,
@@ -29,9 +31,16 @@ pub(crate) struct AgentRecords<'a> {
 }
 
 impl<'a> AgentRecords<'a> {
-    pub(crate) fn new(resolver: &'a Resolver, lookup: &'a Lookup) -> Self {
+    pub(crate) fn new(resolver: &'a Resolver, lookup: &'a Lookup, permit: &'a Permit) -> Self {
         let known = HashMap::new();
-        Self { resolver, lookup, known, asked_at: Timestamp::MAX, expires_at: Timestamp::MAX }
+        Self {
+            resolver,
+            lookup,
+            permit,
+            known,
+            asked_at: Timestamp::MAX,
+            expires_at: Timestamp::MAX,
+        }
     }
 
     /// When the oldest of them was asked for.
@@ -86,10 +95,12 @@ impl<'a> AgentRecords<'a> {
     }
 
     async fn look_up(&mut self, queries: HashSet<Query>) {
-        let resolver = self.resolver;
+        let Self { resolver, permit, .. } = *self;
         let lookups: Vec<_> = queries.into_iter().map(|query| self.lookup.related(query)).collect();
         let mut replies = stream::iter(lookups)
-            .map(|lookup| async move { (resolver.related(&lookup).await, lookup.key.query) })
+            .map(
+                |lookup| async move { (resolver.related(&lookup, permit).await, lookup.key.query) },
+            )
             .buffer_unordered(LOOKUPS_AT_ONCE);
         while let Some((reply, query)) = replies.next().await {
             let message = reply.to_message(reply.made_at).filter(|_| !reply.is_failure());

@@ -10,7 +10,7 @@ use crate::Options;
 use crate::handler::{Handled, Handler};
 use crate::transport::Protocol;
 use crate::wire::{Reply, Request};
-use crate::zone::{Entry, Zones, parse};
+use crate::zone::{Defaults, Entry, Zones, parse};
 
 /// A server for a client whose hints it applies, and for whom it forwards nothing.
 pub struct Authority(Handler);
@@ -18,7 +18,8 @@ pub struct Authority(Handler);
 impl Authority {
     /// Its `$INCLUDE` lines are passed over.
     pub fn new(zone_file: &[u8], transport: &Transport) -> Result<Self, String> {
-        let records = parse(zone_file, Some("shop.test"))?.into_iter().filter_map(|it| match it {
+        let defaults = Defaults { origin: Some("shop.test".into()), ..Defaults::default() };
+        let records = parse(zone_file, &defaults)?.into_iter().filter_map(|it| match it {
             Entry::Record(record) => Some(*record),
             Entry::Include { .. } => None,
         });

@@ -94,10 +94,10 @@ impl Handler {
             && (flags.recursion_desired || !resolver.is_authority_for(&query.name));
         let is_listed = ClientRange::any_has(&self.options.narrow_for, client);
         let selectors = hint.as_ref().map(|hint| &hint.selectors).filter(|_| is_listed);
+        let forwards_hint = self.options.forwards_hints && is_listed;
         // With DO, only the reply tells whether it may be narrowed, so that is decided here.
-        let is_forwarded = |it: &&Selectors| {
-            self.options.forwards_hints && !flags.dnssec_ok && **it != Selectors::default()
-        };
+        let is_forwarded =
+            |it: &&Selectors| forwards_hint && !flags.dnssec_ok && **it != Selectors::default();
         let key = Key {
             query: query.clone(),
             // One cached answer serves clients with and without AD.
@@ -106,6 +106,7 @@ impl Handler {
             forwarded: selectors.filter(is_forwarded).cloned().map(Box::new),
             applied: selectors.and_then(|selectors| narrow::applicable(query, selectors)),
         };
-        Lookup { key, metering: hint.as_ref().map(|it| it.metering.clone()).unwrap_or_default() }
+        let metering = hint.as_ref().map(|it| it.metering.clone()).unwrap_or_default();
+        Lookup { key, metering, forwards_hint }
     }
 }

@@ -23,6 +23,8 @@ pub(crate) struct Key {
 pub(crate) struct Lookup {
     pub(crate) key: Key,
     pub(crate) metering: Metering,
+    /// Whether the upstream servers are sent this client's hint.
+    pub(crate) forwards_hint: bool,
 }
 
 impl Lookup {
@@ -33,7 +35,7 @@ impl Lookup {
         if key.query.query_type.is_ip_addr() {
             key.forwarded = None;
         }
-        Self { key, metering: self.metering.clone() }
+        Self { key, metering: self.metering.clone(), forwards_hint: self.forwards_hint }
     }
 
     /// Whether data that was asked for at `asked_at` is recent enough. `max_age = 0` takes none.
@@ -41,9 +43,9 @@ impl Lookup {
         self.metering.max_age.is_none_or(|it| now.since(asked_at) < Duration::from_secs(it.into()))
     }
 
-    pub(crate) fn upstream_hint(&self, forwards_hints: bool) -> Option<Hint> {
+    pub(crate) fn upstream_hint(&self) -> Option<Hint> {
         let selectors = self.key.forwarded.as_deref().cloned().unwrap_or_default();
         let hint = Hint { selectors, metering: self.metering.clone() };
-        (forwards_hints && hint != Hint::default()).then_some(hint)
+        (self.forwards_hint && hint != Hint::default()).then_some(hint)
     }
 }

@@ -1,7 +1,9 @@
 //! Applying a hint to the records of an answer. An agent is left out only if its records show that
 //! the hint does not want it.
 
-use agent_locus_core::{Echo, Protocol, Selector, Selectors};
+use std::collections::HashSet;
+
+use agent_locus_core::{Echo, Selector, Selectors};
 use agent_locus_net::dns::Txt;
 use agent_locus_search::support::dns_aid::{Selectable, index};
 use hickory_resolver::proto::op::Query;
@@ -69,13 +71,13 @@ pub(crate) fn listed_agents(query: &Query, answers: &[Record]) -> Vec<Name> {
 }
 
 fn narrow_index(
-    answers: &mut [Record],
+    answers: &mut Vec<Record>,
     domain: &Name,
     selectors: &Selectors,
     records_at: &mut RecordsAt<'_>,
 ) {
     let mut judged = 0;
-    for record in answers {
+    for record in answers.iter_mut() {
         let Some(mut entries) = index_entries(record) else { continue };
         entries.retain(|entry| {
             judged += 1;
@@ -85,6 +87,9 @@ fn narrow_index(
             record.data = RData::TXT(text);
         }
     }
+    // Two records may have been narrowed to the same text, which a set must not hold twice.
+    let mut seen = HashSet::new();
+    answers.retain(|record| seen.insert((record.name.clone(), record.data.clone())));
 }
 
 fn may_be_wanted(
@@ -97,15 +102,9 @@ fn may_be_wanted(
     let Some(records) = records_at(&owner, RecordType::SVCB) else { return true };
     let records = records.iter().filter(|record| binding(record).is_some());
     let agents: Vec<_> = records.map(|record| selectable(record, records_at)).collect();
-
-    // Clients go by the index only where a record names no protocol.
-    let (_, listed) = index::entry(entry);
-    let is_wanted =
-        |protocol: &Protocol| selectors.transport.as_ref().is_none_or(|it| it == protocol);
-    if agents.is_empty() {
-        return listed.as_ref().is_none_or(is_wanted);
-    }
-    agents.iter().any(|agent| agent.as_ref().is_none_or(|agent| agent.may_match(selectors)))
+    // With no record here, it may be under another form of its name.
+    agents.is_empty()
+        || agents.iter().any(|agent| agent.as_ref().is_none_or(|agent| agent.may_match(selectors)))
 }
 
 fn selectable(record: &Record, records_at: &mut RecordsAt<'_>) -> Option<Selectable> {

@@ -26,7 +26,6 @@ const MAX_RELATED_LOOKUPS: usize = 1024;
 pub(crate) struct Resolver {
     zones: Zones,
     upstream: Upstream,
-    forwards_hints: bool,
     cache: Cache,
     clock: Arc<dyn Clock>,
     /// For the look-ups that no client has asked for.
@@ -38,7 +37,6 @@ impl Resolver {
         Self {
             zones,
             upstream,
-            forwards_hints: options.forwards_hints,
             cache: Cache::new(),
             clock: Arc::clone(&options.clock),
             related_lookups: Semaphore::new(MAX_RELATED_LOOKUPS),
@@ -84,20 +82,20 @@ impl Resolver {
         let resolver = Arc::clone(self);
         let original = Arc::clone(&whole);
         tokio::spawn(async move {
-            let narrowing = resolver.narrowed(&lookup, &selectors, &original, message);
+            let narrowing = resolver.narrowed(&lookup, &permit, &selectors, &original, message);
             let reply = resolver.cache.fill(&lookup, resolver.now(), narrowing).await;
             _ = sender.send(Arc::clone(&reply));
-            AgentRecords::new(&resolver, &lookup).prefetch(&reply).await;
-            drop(permit);
+            AgentRecords::new(&resolver, &lookup, &permit).prefetch(&reply).await;
         });
         timeout(WAIT_FOR_NARROWING, narrowed).await.ok().and_then(Result::ok).unwrap_or(whole)
     }
 
-    /// As [`whole`](Self::whole), within the limit on look-ups that no client has asked for.
-    pub(crate) async fn related(&self, lookup: &Lookup) -> Arc<Reply> {
+    /// As [`whole`](Self::whole), within the limits on look-ups that no client has asked for.
+    pub(crate) async fn related(&self, lookup: &Lookup, permit: &Permit) -> Arc<Reply> {
         if let Some(reply) = self.at_once(lookup, self.now()) {
             return reply;
         }
+        let _clients_turn = permit.related_lookups.acquire().await;
         let _turn = self.related_lookups.acquire().await;
         self.whole(lookup).await
     }
@@ -136,7 +134,7 @@ impl Resolver {
 
     async fn ask_upstream(&self, query: &Query, lookup: &Lookup) -> Reply {
         let asked_at = self.now();
-        let hint = lookup.upstream_hint(self.forwards_hints);
+        let hint = lookup.upstream_hint();
         match self.upstream.ask(query, lookup.key.flags, hint.as_ref()).await {
             Ok(bytes) => {
                 let mut reply = Reply::from_upstream(&bytes, query, asked_at);
@@ -157,13 +155,14 @@ impl Resolver {
     async fn narrowed(
         &self,
         lookup: &Lookup,
+        permit: &Permit,
         selectors: &Selectors,
         whole: &Reply,
         mut message: Message,
     ) -> Reply {
         let query = &lookup.key.query;
         let read_at = self.now();
-        let mut records = AgentRecords::new(self, lookup);
+        let mut records = AgentRecords::new(self, lookup, permit);
         let may_narrow = !(lookup.key.flags.dnssec_ok && is_signed(&message));
         let echo = if may_narrow { records.narrow(&mut message, selectors).await } else { None };
         if echo.is_some() {

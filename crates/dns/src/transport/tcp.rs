@@ -8,12 +8,12 @@ use std::time::Duration;
 
 use futures_util::{SinkExt as _, StreamExt as _};
 use tokio::net::{TcpListener, TcpStream};
-use tokio::sync::Semaphore;
 use tokio::task::JoinSet;
 use tokio::time::{sleep, timeout};
 use tokio_util::codec::LengthDelimitedCodec;
 
 use super::Protocol;
+use crate::admission::Admission;
 use crate::handler::{Handled, Handler};
 
 /// For the clients that are forwarded for, and as many again for all others.
@@ -23,8 +23,8 @@ const IDLE_TIMEOUT: Duration = Duration::from_secs(10);
 const PAUSE_AFTER_ERROR: Duration = Duration::from_millis(50);
 
 pub(crate) async fn serve(listener: TcpListener, handler: &Arc<Handler>) -> Infallible {
-    let own_clients = Arc::new(Semaphore::new(MAX_CONNECTIONS));
-    let other_clients = Arc::new(Semaphore::new(MAX_CONNECTIONS));
+    let own_clients = Admission::new(MAX_CONNECTIONS);
+    let other_clients = Admission::new(MAX_CONNECTIONS);
     let mut connections = JoinSet::new();
     loop {
         let Ok((stream, client)) = listener.accept().await else {
@@ -34,7 +34,7 @@ pub(crate) async fn serve(listener: TcpListener, handler: &Arc<Handler>) -> Infa
         };
         while connections.try_join_next().is_some() {}
         let slots = if handler.forwards_for(client.ip()) { &own_clients } else { &other_clients };
-        let Ok(slot) = Arc::clone(slots).try_acquire_owned() else { continue };
+        let Some(slot) = slots.admit(client.ip(), None) else { continue };
         let handler = Arc::clone(handler);
         connections.spawn(async move {
             _ = serve_connection(stream, client.ip(), &handler).await;

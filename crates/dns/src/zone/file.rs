@@ -13,14 +13,24 @@ use super::time_units::in_seconds;
 
 pub(crate) enum Entry {
     Record(Box<Record>),
-    Include { path: String, origin: Option<String> },
+    Include { path: String, defaults: Defaults },
+}
+
+/// What holds at the start of a file.
+#[derive(Default)]
+pub(crate) struct Defaults {
+    pub(crate) origin: Option<String>,
+    /// The `$TTL` line that was in force where it was included.
+    pub(crate) ttl_line: String,
 }
 
 /// The entries of a file, or what is wrong with it.
-pub(crate) fn parse(bytes: &[u8], origin: Option<&str>) -> Result<Vec<Entry>, String> {
-    let mut file = Zonefile::from(in_seconds(&decode(bytes)).as_str());
+pub(crate) fn parse(bytes: &[u8], defaults: &Defaults) -> Result<Vec<Entry>, String> {
+    let text = format!("{}\n{}", defaults.ttl_line, in_seconds(&decode(bytes))?);
+    let mut ttl_lines = ttl_lines_at_includes(&text).into_iter();
+    let mut file = Zonefile::from(text.as_str());
     file.set_default_class(Class::IN);
-    if let Some(origin) = origin {
+    if let Some(origin) = &defaults.origin {
         file.set_origin(origin.parse().map_err(|_| format!("{origin} is not a domain name"))?);
     }
     let mut entries = Vec::new();
@@ -28,12 +38,28 @@ pub(crate) fn parse(bytes: &[u8], origin: Option<&str>) -> Result<Vec<Entry>, St
         entries.push(match entry {
             inplace::Entry::Record(record) => Entry::Record(Box::new(convert(&record)?)),
             inplace::Entry::Include { path, origin } => {
-                let origin = origin.or_else(|| file.origin().ok());
-                Entry::Include { path: path.to_string(), origin: origin.map(|it| it.to_string()) }
+                let origin = origin.or_else(|| file.origin().ok()).map(|it| it.to_string());
+                let ttl_line = ttl_lines.next().unwrap_or_default().to_owned();
+                Entry::Include { path: path.to_string(), defaults: Defaults { origin, ttl_line } }
             }
         });
     }
     Ok(entries)
+}
+
+/// The reader does not tell its default TTL.
+fn ttl_lines_at_includes(text: &str) -> Vec<&str> {
+    let mut in_force = "";
+    let mut all = Vec::new();
+    for line in text.lines() {
+        let first_word = line.split([' ', '\t']).next().unwrap_or_default();
+        if first_word.eq_ignore_ascii_case("$TTL") {
+            in_force = line;
+        } else if first_word.eq_ignore_ascii_case("$INCLUDE") {
+            all.push(in_force);
+        }
+    }
+    all
 }
 
 fn convert(scanned: &ScannedRecord) -> Result<Record, String> {
@@ -63,6 +89,8 @@ fn explain(error: &inplace::Error) -> String {
         Some((Ok(line), _)) => line,
         _ => return text,
     };
+    // The first line that it read was the inherited one.
+    let line = line.saturating_sub(1).max(1);
     let advice = if reason.contains("origin") { "; add $ORIGIN, or write ORIGIN=FILE" } else { "" };
     format!("line {line}: {reason}{advice}")
 }

@@ -5,10 +5,10 @@ use std::io::Read as _;
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
-use hickory_resolver::proto::rr::Record;
+use hickory_resolver::proto::rr::{Record, RecordType};
 
 use super::Zones;
-use super::file::{self, Entry};
+use super::file::{self, Defaults, Entry};
 use crate::{Error, ZoneFile};
 
 const MAX_FILE_BYTES: u64 = 64 << 20;
@@ -39,10 +39,12 @@ impl ZoneLoader {
         self.attempted.clear();
         let mut records = Vec::new();
         for ZoneFile { path, origin } in self.files.clone() {
-            let before = records.len();
-            self.read(&path, origin.as_ref().map(|it| it.as_str()), 0, &mut records)?;
-            if records.len() == before {
-                return Err(Error::Zone { path, reason: "it has no records".into() });
+            let origin = origin.map(|it| it.to_string());
+            let mut own = Vec::new();
+            self.read(&path, &Defaults { origin, ..Defaults::default() }, 0, &mut own)?;
+            match within_zone(own, &path) {
+                Ok(own) => records.extend(own),
+                Err(reason) => return Err(Error::Zone { path, reason }),
             }
         }
         let zones = Zones::new(records);
@@ -66,7 +68,7 @@ impl ZoneLoader {
     fn read(
         &mut self,
         path: &Path,
-        origin: Option<&str>,
+        defaults: &Defaults,
         depth: usize,
         records: &mut Vec<Record>,
     ) -> Result<(), Error> {
@@ -82,13 +84,13 @@ impl ZoneLoader {
         if bytes.len() as u64 > MAX_FILE_BYTES {
             return Err(invalid(format!("it is over the limit of {} MiB", MAX_FILE_BYTES >> 20)));
         }
-        for entry in file::parse(&bytes, origin).map_err(invalid)? {
+        for entry in file::parse(&bytes, defaults).map_err(invalid)? {
             match entry {
                 Entry::Record(record) => records.push(*record),
-                Entry::Include { path: included, origin } => {
+                Entry::Include { path: included, defaults } => {
                     self.read(
                         &path.with_file_name("").join(included),
-                        origin.as_deref(),
+                        &defaults,
                         depth + 1,
                         records,
                     )?;
@@ -97,6 +99,29 @@ impl ZoneLoader {
         }
         Ok(())
     }
+}
+
+/// Those of one file's records that are served. As in BIND, they are the ones beneath its SOA record.
+fn within_zone(mut records: Vec<Record>, path: &Path) -> Result<Vec<Record>, String> {
+    if records.is_empty() {
+        return Err("it has no records".into());
+    }
+    let Some(soa) = records.iter().find(|it| it.record_type() == RecordType::SOA) else {
+        return match records.iter().find(|it| it.name.is_wildcard()) {
+            Some(it) => Err(format!("the wildcard {} needs an SOA record", it.name.to_ascii())),
+            None => Ok(records),
+        };
+    };
+    let apex = soa.name.clone();
+    records.retain(|record| {
+        let is_within = apex.zone_of(&record.name);
+        if !is_within {
+            let name = record.name.to_ascii();
+            tracing::warn!("{}: {name} is outside the zone, and is ignored", path.display());
+        }
+        is_within
+    });
+    Ok(records)
 }
 
 fn version_of(path: &Path) -> Version {

@@ -9,7 +9,7 @@ use hickory_resolver::proto::op::{Message, OpCode, Query, ResponseCode};
 use hickory_resolver::proto::rr::{DNSClass, Name, RData, Record, RecordType};
 
 #[cfg(fuzzing)]
-pub(crate) use self::file::{Entry, parse};
+pub(crate) use self::file::{Defaults, Entry, parse};
 pub(crate) use self::loader::ZoneLoader;
 use self::tree::{End, RecordTree, service_target};
 

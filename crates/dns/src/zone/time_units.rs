@@ -18,11 +18,13 @@ enum Place {
 }
 
 /// `text` with each TTL, and each time in an SOA record, in seconds. Every line ends with a line feed.
-pub(super) fn in_seconds(text: &str) -> String {
+///
+/// A quote that its line does not close is an error, as in BIND. Our reader would panic on one.
+pub(super) fn in_seconds(text: &str) -> Result<String, String> {
     let mut out = String::with_capacity(text.len() + 1);
     let mut place = Place::Owner;
     let mut open_parentheses = 0_usize;
-    for line in text.lines() {
+    for (number, line) in (1..).zip(text.lines()) {
         if open_parentheses == 0 {
             let has_owner = !line.starts_with([' ', '\t']);
             place = if has_owner { Place::Owner } else { Place::BeforeData };
@@ -54,10 +56,13 @@ pub(super) fn in_seconds(text: &str) -> String {
                 _ => {}
             }
         }
+        if is_quoted || is_escaped {
+            return Err(format!("line {number}: a quote or an escape is not finished"));
+        }
         push_word(&line[word_start..comment_start], &mut place, &mut out);
         out.push('\n');
     }
-    out
+    Ok(out)
 }
 
 fn push_word(word: &str, place: &mut Place, out: &mut String) {
@@ -101,6 +106,6 @@ mod tests {
             @ IN SOA 1d 2d ( 7 \n  5400 7200 604800\n 300 )\n\
             1h 86400 IN TXT 1h \"a ; 1h (\"\n\
             \tIN 120 CNAME 3d\n";
-        assert_eq!(in_seconds(written), expected);
+        assert_eq!(in_seconds(written).unwrap(), expected);
     }
 }

@@ -3,6 +3,8 @@
 use agent_locus_core::IntentClass;
 use hickory_resolver::proto::op::{Message, ResponseCode};
 use hickory_resolver::proto::rr::RecordType;
+use tokio::io::AsyncReadExt as _;
+use tokio::net::TcpStream;
 
 use crate::stage::*;
 
@@ -20,7 +22,11 @@ async fn it_forwards_and_narrows_only_for_the_clients_that_are_listed() {
         options.forwards_hints = true;
     })
     .await;
-    let reply = unlisted.ask(&in_realm(index(), "staging")).await;
+    let query = hinted(index(), |hint| {
+        hint.selectors.realm = Some("staging".into());
+        hint.metering.deadline_ms = Some(123);
+    });
+    let reply = unlisted.ask(&query).await;
     assert_eq!((listed(&reply).as_str(), echo(&reply)), (EVERY_AGENT, None));
     assert_eq!(unlisted.lab.dns().queries()[0].hint, None);
 }
@@ -61,6 +67,20 @@ async fn discovery_is_shed_before_invocation_and_no_class_buys_more_than_the_sha
         assert_eq!(admitted(&newcomer, "d", Some(IntentClass::Discovery)).await, 6);
         assert_eq!(admitted(&newcomer, "e", None).await, 2);
     }
+}
+
+#[tokio::test]
+async fn one_address_gets_only_its_share_of_the_connections() {
+    let stage = Stage::new().await;
+    let mut held = Vec::new();
+    for _ in 0..256 {
+        held.push(TcpStream::connect(stage.address).await.unwrap());
+    }
+    let mut one_more = TcpStream::connect(stage.address).await.unwrap();
+    send_over_tcp(&mut one_more, &index()).await;
+    assert!(one_more.read_u16().await.is_err());
+    send_over_tcp(&mut held[255], &index()).await;
+    assert_eq!(listed(&receive_over_tcp(&mut held[255]).await), EVERY_AGENT);
 }
 
 #[tokio::test]

@@ -65,6 +65,14 @@ async fn answers_and_absence_are_cached_for_their_ttl_and_failures_are_not() {
 }
 
 #[tokio::test]
+async fn a_refusal_is_passed_on_without_a_retry() {
+    let stage = Stage::new().await;
+    stage.lab.dns().fail_all(DnsFault::Refused);
+    assert_eq!(stage.ask(&index()).await.response_code, ResponseCode::Refused);
+    assert_eq!(stage.lab.dns().query_count(), 1);
+}
+
+#[tokio::test]
 async fn nothing_is_served_from_before_the_clock_went_back() {
     let stage = Stage::new().await;
     stage.ask(&index()).await;

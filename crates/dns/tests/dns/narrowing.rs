@@ -98,6 +98,14 @@ async fn an_agent_stays_unless_its_records_rule_it_out() {
     dns.add("failing.shop.test", Record::svcb(Svcb::new(1, ".").key(Svcb::REALM, "prod"))).unwrap();
     stage.clock.advance(5 * SECOND);
     assert_eq!(listed(&stage.ask(&staging).await), "a3 alias legacy in");
+
+    // Whatever the index says, only an agent's own record tells its protocol.
+    let a2a = hinted(index(), |hint| hint.selectors.transport = Some(Protocol::A2a));
+    assert_eq!(listed(&stage.ask(&a2a).await), "a3 failing alias legacy");
+
+    dns.set(INDEX, ["agents=a0:mcp", "agents=a1:a2a"].map(Record::txt)).unwrap();
+    stage.clock.advance(3600 * SECOND);
+    assert_eq!(stage.ask(&staging).await.answers.len(), 1);
 }
 
 #[tokio::test]

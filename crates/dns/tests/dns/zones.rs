@@ -21,6 +21,7 @@ ns.child A 192.0.2.3
 www     CNAME ns
 away    CNAME agents.shop.test.
 dkim    TXT ( "v=1; k=\195\188" "more" )
+agents.shop.test. A 192.0.2.4
 $INCLUDE agents.zone
 "#;
 const AGENTS: &str = r#"_index._agents TXT "agents=one:mcp,two:mcp"
@@ -77,6 +78,7 @@ async fn any_client_gets_an_authoritys_answers_and_nothing_else() {
         assert_eq!(outline(&stage, name, record_type).await, expected, "{name}");
     }
     assert_eq!(stage.ask(&question("missing.own.test", A)).await.authorities[0].ttl, 60);
+    assert_eq!(stage.ask(&question("one.own.test", SVCB)).await.answers[0].ttl, 300);
     assert_eq!(
         stage.ask(&question("dkim.own.test", TXT)).await.answers[0].data.to_string(),
         "v=1; k=ümore"
@@ -142,6 +144,9 @@ async fn a_file_is_read_however_it_was_saved_and_a_mistake_has_its_line() {
         ("a 60 A 192.0.2.1\n$GENERATE 1-2 a$ A 192.0.2.$\n", "line 2"),
         ("$INCLUDE db", "loop"),
         ("$INCLUDE missing", "missing"),
+        ("a 60 A 192.0.2\n", "line 1"),
+        ("* 60 A 192.0.2.1", "needs an SOA"),
+        ("a 60 TXT x\nb 60 TXT \"x\"y\"z", "line 2: a quote"),
         ("; nothing", "no records"),
         ("a 60 NSEC b A", "another server"),
         ("a 60 CNAME b\na 60 TXT x", "a.own.test. has a CNAME"),

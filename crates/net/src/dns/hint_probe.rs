@@ -7,7 +7,7 @@ use std::sync::Arc;
 use agent_locus_core::{Domain, Echo, Hint, MinTrust, Problem, ProblemKind, Protocol};
 use futures_util::future::{join, join_all};
 use hickory_resolver::proto::op::{Message, Query, ResponseCode};
-use hickory_resolver::proto::rr::{RData, RecordType};
+use hickory_resolver::proto::rr::{Name, RData, RecordType};
 use url::Url;
 
 use super::channel::Channel;
@@ -72,9 +72,8 @@ impl HintProbe {
         let tenant = &*network.tenant;
         let too_long =
             || Problem::new(ProblemKind::TooLarge, "the domain is too long for an index");
-        let name = qualified(&format!("_index._agents.{domain}")).ok_or_else(too_long)?;
-        let query = Query::query(name, RecordType::TXT);
-        let probe = Probe { tenant, query, hint: WireHint::new(&every_selector())? };
+        let index = qualified(&format!("_index._agents.{domain}")).ok_or_else(too_long)?;
+        let probe = Probe { tenant, index, hint: WireHint::new(&every_selector())? };
 
         let servers = tenant.transport.dns.servers().await?;
         let resolvers = servers.channels().iter().map(async |channel| Hop {
@@ -104,7 +103,7 @@ fn every_selector() -> Hint {
 
 struct Probe<'a> {
     tenant: &'a Tenant,
-    query: Query,
+    index: Name,
     hint: WireHint,
 }
 
@@ -157,7 +156,19 @@ impl Probe<'_> {
     }
 
     async fn reaction_of(&self, channel: &Channel) -> Reaction {
-        let suspected = match self.ask(channel, Some(&self.hint)).await {
+        let to_index = self.reaction_to(RecordType::TXT, channel).await;
+        // A server gives an index whole if its agents are slow, but it needs none of them for SVCB.
+        if to_index == Reaction::Ignores
+            && let echo @ Reaction::Echoes(_) = self.reaction_to(RecordType::SVCB, channel).await
+        {
+            return echo;
+        }
+        to_index
+    }
+
+    async fn reaction_to(&self, record_type: RecordType, channel: &Channel) -> Reaction {
+        let query = Query::query(self.index.clone(), record_type);
+        let suspected = match ask(channel, &query, Some(&self.hint)).await {
             Ok(reply) => {
                 let message = Message::from_vec(&reply.bytes).ok();
                 let echo = message.and_then(|message| self.hint.echo_in(&message));
@@ -166,16 +177,20 @@ impl Probe<'_> {
             Err(problem) if problem.kind == ProblemKind::Timeout => Reaction::Drops,
             Err(_) => Reaction::Rejects,
         };
-        self.ask(channel, None).await.map_or_else(Reaction::Failed, |_| suspected)
+        ask(channel, &query, None).await.map_or_else(Reaction::Failed, |_| suspected)
     }
+}
 
-    async fn ask(&self, channel: &Channel, hint: Option<&WireHint>) -> Result<RawReply, Problem> {
-        let question = Arc::new(Question::new(&self.query, hint, Flags::default())?);
-        let reply = send(channel, &question).await?;
-        match reply.code {
-            ResponseCode::NoError | ResponseCode::NXDomain => Ok(reply),
-            code => Err(Problem::new(ProblemKind::Dns, format!("it answered \"{code}\""))),
-        }
+async fn ask(
+    channel: &Channel,
+    query: &Query,
+    hint: Option<&WireHint>,
+) -> Result<RawReply, Problem> {
+    let question = Arc::new(Question::new(query, hint, Flags::default())?);
+    let reply = send(channel, &question).await?;
+    match reply.code {
+        ResponseCode::NoError | ResponseCode::NXDomain => Ok(reply),
+        code => Err(Problem::new(ProblemKind::Dns, format!("it answered \"{code}\""))),
     }
 }
 

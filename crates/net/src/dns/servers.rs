@@ -32,6 +32,15 @@ pub(super) struct Servers {
     failover: Mutex<Option<(usize, Instant)>>,
 }
 
+/// What to do when a server answers `REFUSED`.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum OnRefusal {
+    /// Ask it again, since some servers refuse when they are busy.
+    Retry,
+    /// A forwarder leaves that to its clients.
+    MoveOn,
+}
+
 /// A server that is still to be asked.
 struct Try<'a> {
     rank: usize,
@@ -59,18 +68,19 @@ impl Servers {
     ) -> Result<Message, Problem> {
         let accept =
             |server: &DnsServer, reply: RawReply| conclusive(server, query, reply.parse()?);
-        self.ask(query, hint, checker.into(), accept).await
+        self.ask(query, hint, checker.into(), OnRefusal::Retry, accept).await
     }
 
     /// What `accept` makes of the first reply that it does not fail.
     ///
-    /// A server that is silent or refuses goes to the back of the queue. One that fails in any
-    /// other way is not asked again.
+    /// A server that is silent, or whose refusal is retried, goes to the back of the queue. One that
+    /// fails in any other way is not asked again.
     pub(super) async fn ask<T>(
         &self,
         query: &Query,
         hint: Option<&WireHint>,
         flags: Flags,
+        on_refusal: OnRefusal,
         mut accept: impl FnMut(&DnsServer, RawReply) -> Result<T, Problem>,
     ) -> Result<T, Problem> {
         let began = Instant::now();
@@ -105,7 +115,7 @@ impl Servers {
                 }
                 Err(problem) => problem,
             };
-            if is_refused {
+            if is_refused && on_refusal == OnRefusal::Retry {
                 slot.refused();
                 queue.extend(next.after_refusal(began));
             } else if problem.kind == ProblemKind::Timeout {

@@ -8,6 +8,7 @@ use agent_locus_core::{Hint, Problem};
 use hickory_resolver::proto::op::{Query, ResponseCode};
 
 use super::question::RawReply;
+use super::servers::OnRefusal;
 use super::{DnsConfig, DnsServer, Flags, WireHint};
 use crate::{Transport, internal};
 
@@ -36,7 +37,8 @@ impl Upstream {
                 Err(internal(code))
             }
         };
-        let reply = self.0.servers().await?.ask(query, hint.as_ref(), flags, accept).await;
+        let servers = self.0.servers().await?;
+        let reply = servers.ask(query, hint.as_ref(), flags, OnRefusal::MoveOn, accept).await;
         reply.or_else(|problem| last_error.ok_or(problem))
     }
 

@@ -243,13 +243,14 @@ impl<'a> Walk<'a> {
         let new_context = || ValidationContext::new(&self.request, !self.wants_dnssec);
         let validates = self.wants_dnssec || self.prefers_dnssec;
         let validation = validates.then(|| self.validation.get_or_init(new_context));
-        let deadline = Some(self.deadline);
-        let reply = self
-            .network
-            .tenant
-            .resolver
-            .query(name, record_type, hint, validation, deadline)
-            .await?;
+        let resolver = &self.network.tenant.resolver;
+        let ask = |hint| resolver.query(name, record_type, hint, validation, Some(self.deadline));
+        let mut reply = ask(hint).await?;
+        // A set that was narrowed to nothing is no evidence that the name has no such records.
+        if reply.echo.is_some() && matches!(reply.lookup, Lookup::Absent { name_exists: true, .. })
+        {
+            reply = ask(None).await?;
+        }
         self.has_named_urls.fetch_or(matches!(reply.lookup, Lookup::Found(_)), Ordering::Relaxed);
         if let Some(echo) = &reply.echo {
             // Of several echoes the widest is reported, whichever came first.
