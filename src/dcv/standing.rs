@@ -1,9 +1,13 @@
 //! What is remembered about one watched challenge, and which verdicts change it.
 
+use std::time::Duration;
+
 use agent_locus_core::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use super::Verdict;
+
+const RENEW_AFTER: Duration = Duration::from_secs(30 * 24 * 3600);
 
 /// What has become of the control of a domain.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -40,6 +44,8 @@ pub(super) struct Standing {
     control: Control,
     /// Whether the caller has had the event that led here.
     pub(super) is_reported: bool,
+    /// Renewed now and then, so that the stored copy is written again before it expires.
+    confirmed_at: Timestamp,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -47,23 +53,29 @@ pub(super) struct Standing {
 enum Control {
     NeverShown,
     ShownUntil(Timestamp),
+    /// Shown again after it was lost.
+    RegainedUntil(Timestamp),
     Lost,
 }
 
 impl Standing {
     pub(super) fn shown_until(self) -> Option<Timestamp> {
         match self.control {
-            Control::ShownUntil(expiry) => Some(expiry),
+            Control::ShownUntil(expiry) | Control::RegainedUntil(expiry) => Some(expiry),
             Control::NeverShown | Control::Lost => None,
         }
     }
 
     /// What follows from a definite `verdict`. An event that may not have been delivered is repeated.
-    pub(super) fn after(before: Option<Self>, verdict: &Verdict) -> (Self, Option<ControlChange>) {
+    pub(super) fn after(
+        before: Option<Self>,
+        verdict: &Verdict,
+        now: Timestamp,
+    ) -> (Self, Option<ControlChange>) {
         let was = before.map(|it| it.control);
         let (control, change) = match (was, verdict) {
-            (Some(Control::Lost), Verdict::Verified { expiry, .. }) => {
-                (Control::ShownUntil(*expiry), ControlChange::Regained)
+            (Some(Control::Lost | Control::RegainedUntil(_)), Verdict::Verified { expiry, .. }) => {
+                (Control::RegainedUntil(*expiry), ControlChange::Regained)
             }
             (_, Verdict::Verified { expiry, .. }) => {
                 (Control::ShownUntil(*expiry), ControlChange::Verified)
@@ -71,13 +83,13 @@ impl Standing {
             (None | Some(Control::NeverShown), _) => {
                 (Control::NeverShown, ControlChange::Unverified)
             }
-            (Some(Control::ShownUntil(_) | Control::Lost), _) => {
-                (Control::Lost, ControlChange::Lost)
-            }
+            (Some(_), _) => (Control::Lost, ControlChange::Lost),
         };
         let is_reported = before.is_some_and(|it| {
             it.is_reported && it.shown_until().is_some() == verdict.is_verified()
         });
-        (Self { control, is_reported }, (!is_reported).then_some(change))
+        let recently = before.map(|it| it.confirmed_at).filter(|it| now.since(*it) < RENEW_AFTER);
+        let confirmed_at = recently.unwrap_or(now);
+        (Self { control, is_reported, confirmed_at }, (!is_reported).then_some(change))
     }
 }

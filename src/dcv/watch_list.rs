@@ -1,7 +1,7 @@
 //! Verifying many challenges again and again.
 
 use std::cmp::Reverse;
-use std::collections::{BinaryHeap, HashSet, VecDeque};
+use std::collections::{BinaryHeap, HashMap, HashSet, VecDeque};
 use std::fmt;
 use std::sync::Arc;
 use std::time::Duration;
@@ -20,7 +20,7 @@ use crate::Locus;
 
 /// Half of a tenant's DNS sockets, so that its look-ups go on beside it.
 const CHECKS_AT_ONCE: usize = 128;
-/// Longer than any challenge lasts.
+/// Longer than the longest interval, and the time until a standing is renewed.
 const KEEP_STANDING_FOR: Duration = Duration::from_secs(400 * 24 * 3600);
 const FLUSH_EVERY: Duration = Duration::from_secs(1);
 
@@ -39,6 +39,8 @@ pub struct WatchList {
     /// When each entry that is not being checked is due, by its position.
     due: BinaryHeap<Reverse<(Timestamp, usize)>>,
     last_time: Timestamp,
+    /// When `check_due` was first called after it gave `None`. What falls due later waits for the next pass.
+    pass_began: Option<Timestamp>,
     running: JoinSet<Checked>,
     events: VecDeque<(usize, ControlEvent)>,
     /// The entry whose event was handed out last.
@@ -63,6 +65,8 @@ pub struct ControlEvent {
 
 struct Entry {
     expected: Arc<Expected>,
+    /// How many earlier entries have its digest, and differ only in a key, an expiry or DNSSEC.
+    namesakes: u32,
     schedule: Schedule,
     standing: Option<Standing>,
 }
@@ -80,12 +84,14 @@ impl WatchList {
         interval: Duration,
     ) -> Self {
         let mut seen = HashSet::new();
-        let entry = |expected| Entry {
-            expected: Arc::new(expected),
-            schedule: Schedule::every(interval),
-            standing: None,
-        };
-        let entries: Vec<_> = expected.filter(|it| seen.insert(it.digest())).map(entry).collect();
+        let mut by_digest = HashMap::new();
+        let mut entries = Vec::new();
+        for expected in expected.map(Arc::new).filter(|it| seen.insert(Arc::clone(it))) {
+            let namesakes =
+                *by_digest.entry(expected.digest()).and_modify(|it| *it += 1).or_insert(0);
+            let schedule = Schedule::every(interval);
+            entries.push(Entry { expected, namesakes, schedule, standing: None });
+        }
         // Not the handle's own view, so that a new DNS server or allowance forgets nothing.
         let view = View { scope: locus.view().scope.clone(), settings: Digest::of(["dcv"]) };
         Self {
@@ -94,6 +100,7 @@ impl WatchList {
                 .map(|position| Reverse((Timestamp::default(), position)))
                 .collect(),
             last_time: Timestamp::default(),
+            pass_began: None,
             running: JoinSet::new(),
             events: VecDeque::new(),
             delivered: None,
@@ -113,7 +120,7 @@ impl WatchList {
         }
     }
 
-    /// The next event from the checks that are due now, or `None` once all of those have been made.
+    /// The next event from one pass over the checks that are due, or `None` once all of those have been made.
     pub async fn check_due(&mut self) -> Option<ControlEvent> {
         self.locus.process.runtime.wake();
         if let Some(position) = self.delivered.take() {
@@ -130,6 +137,7 @@ impl WatchList {
             self.start_due();
             if self.running.is_empty() {
                 self.flush().await;
+                self.pass_began = None;
                 return None;
             }
             let mut ended = timeout(TICK, self.running.join_next()).await.ok().flatten();
@@ -160,21 +168,23 @@ impl WatchList {
                 .map(|Reverse((due, it))| Reverse((*due - went_back, *it)))
                 .collect();
         }
+        let pass_began = now.min(*self.pass_began.get_or_insert(now));
         while self.running.len() < CHECKS_AT_ONCE
             && let Some(&Reverse((due, position))) = self.due.peek()
-            && due <= now
+            && due <= pass_began
         {
             self.due.pop();
-            let Entry { expected, standing, .. } = &self.entries[position];
-            let expected = Arc::clone(expected);
-            let known = *standing;
+            let entry = &self.entries[position];
+            let expected = Arc::clone(&entry.expected);
+            let known = entry.standing;
+            let name = entry.stored_name();
             let network = self.locus.tenant.network.clone();
             let shelf = Arc::clone(&self.shelf);
             self.running.spawn(async move {
                 let before = async {
                     match known {
                         Some(standing) => Some(standing),
-                        None => serde_json::from_slice(&shelf.get(&name_of(&expected)).await?).ok(),
+                        None => serde_json::from_slice(&shelf.get(&name).await?).ok(),
                     }
                 };
                 let (before, verdict) = tokio::join!(before, verify(&network, &expected, now));
@@ -202,9 +212,9 @@ impl WatchList {
         let change = if let Verdict::Failed(_) = verdict {
             (entry.schedule.failures == 1).then_some(ControlChange::Failing)
         } else {
-            let (standing, change) = Standing::after(before, &verdict);
+            let (standing, change) = Standing::after(before, &verdict, at);
             entry.standing = Some(standing);
-            if before.is_some_and(|before| before != standing) {
+            if before.map_or(verdict.is_verified(), |before| before != standing) {
                 // Written before the event is handed out, or a crash and a change back could hide both.
                 self.store(position, if change.is_some() { Duration::ZERO } else { FLUSH_EVERY });
             }
@@ -224,9 +234,9 @@ impl WatchList {
     }
 
     fn store(&mut self, position: usize, within: Duration) {
-        let Entry { expected, standing, .. } = &self.entries[position];
-        let Ok(bytes) = serde_json::to_vec(standing) else { return };
-        self.shelf.put(&name_of(expected), bytes.into(), KEEP_STANDING_FOR);
+        let entry = &self.entries[position];
+        let Ok(bytes) = serde_json::to_vec(&entry.standing) else { return };
+        self.shelf.put(&entry.stored_name(), bytes.into(), KEEP_STANDING_FOR);
         let latest = Instant::now() + within;
         self.flush_at = Some(self.flush_at.map_or(latest, |at| at.min(latest)));
     }
@@ -240,8 +250,10 @@ impl WatchList {
     }
 }
 
-fn name_of(expected: &Expected) -> String {
-    expected.digest().to_string()
+impl Entry {
+    fn stored_name(&self) -> String {
+        format!("{}.{}", self.expected.digest(), self.namesakes)
+    }
 }
 
 impl fmt::Debug for WatchList {

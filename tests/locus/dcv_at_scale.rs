@@ -159,6 +159,7 @@ async fn a_restart_reports_what_changed_meanwhile_and_what_was_not_delivered() {
             .unwrap()
             .watch_challenges(list(), HOUR)
     };
+    assert_eq!(restarted().changed().await.change.name(), "regained");
     assert_eq!(events(&mut restarted()).await, ["a.test regained verified"]);
     assert!(events(&mut restarted()).await.is_empty());
 
@@ -166,6 +167,50 @@ async fn a_restart_reports_what_changed_meanwhile_and_what_was_not_delivered() {
     let mut crashed = restarted();
     assert_eq!(crashed.changed().await.change.name(), "lost");
     assert_eq!(events(&mut restarted()).await, ["b.test lost absent"]);
+}
+
+#[tokio::test]
+async fn control_is_remembered_from_its_first_event_and_for_as_long_as_it_is_watched() {
+    let world = World::new().await;
+    let issued = issue(&world.locus(), SHOP, DAY);
+    let lasting = Expected::new(issued.domain.clone(), issued.token.clone());
+    let started = || world.process().watch_challenges([lasting.clone()], HOUR);
+    let publish_until_2100 =
+        || publish(&world, SHOP, format!("token={} expiry=2100-01-01T00:00:00Z", issued.token));
+    publish_until_2100();
+    assert_eq!(started().changed().await.change.name(), "verified");
+    withdraw(&world, SHOP);
+    assert_eq!(events(&mut started()).await, ["shop.test lost absent"]);
+
+    publish_until_2100();
+    for _ in 0..3 {
+        events(&mut started()).await;
+        world.clock.advance(200 * DAY);
+    }
+    withdraw(&world, SHOP);
+    assert_eq!(events(&mut started()).await, ["shop.test lost absent"]);
+}
+
+#[tokio::test]
+async fn challenges_that_differ_only_in_their_key_are_each_watched() {
+    let world = World::new().await;
+    publish(&world, SHOP, issue(&world.locus(), SHOP, DAY));
+    let next_key = ChallengeKey::new(SECRET.to_uppercase()).unwrap();
+    let next = Expected::with_key(SHOP.parse().unwrap(), &next_key, requester());
+    let started = || world.process().watch_challenges([next.clone(), expected(SHOP)], HOUR);
+    let first = ["shop.test unverified wrong-token", "shop.test verified verified"];
+    assert_eq!(events(&mut started()).await, first);
+    assert!(events(&mut started()).await.is_empty());
+}
+
+#[tokio::test]
+async fn a_pass_checks_each_challenge_once_however_long_it_takes() {
+    let world = World::new().await;
+    let mut watch = world.locus().watch_challenges(["a.test", "b.test"].map(expected), HOUR);
+    while watch.check_due().await.is_some() {
+        world.clock.advance(HOUR);
+    }
+    assert_eq!(world.lab.dns().query_count(), 2);
 }
 
 #[tokio::test]

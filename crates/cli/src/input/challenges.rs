@@ -37,7 +37,9 @@ pub(crate) fn read(file: &Path, defaults: &Defaults) -> Result<Vec<Expected>> {
 /// A challenge's own text, or a domain followed by a token, a bnd-req or both.
 fn expected(words: &[&str], defaults: &Defaults) -> Result<Expected> {
     if words.iter().any(|word| word.contains('=')) {
-        return Ok(words.join(" ").parse::<Challenge>()?.expected());
+        let mut challenge: Challenge = words.join(" ").parse()?;
+        challenge.bnd_req = challenge.bnd_req.or_else(|| defaults.bnd_req.clone());
+        return Ok(challenge.expected());
     }
     let (domain, rest) = words.split_first().context("it is empty")?;
     let domain: Domain = domain.parse()?;

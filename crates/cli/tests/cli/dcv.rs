@@ -100,6 +100,11 @@ async fn watch_reads_each_form_of_list_and_remembers_between_runs() {
     let typed = format!("# ours\nshop.test  svc:a0@issuer.test\t{token}\n");
     assert_eq!(watch(&typed).await.exits(1).remarks("0 of 1").column("event"), ["lost"]);
 
+    let unbound = text.replace("bnd-req", "other");
+    world.lab.dns().add(NAME, Record::txt(&unbound)).unwrap();
+    let bound = "dcv watch --from - --once --json --no-store --bnd-req svc:a0@issuer.test";
+    assert_eq!(world.pipe(&unbound, bound).await.exits(1).column("event"), ["unverified"]);
+
     watch("\n\nshop.test").await.exits(2).remarks("line 3: it needs a token");
     watch("shop.test short").await.exits(2).remarks("32 characters");
     watch("").await.exits(2).remarks("no challenge");

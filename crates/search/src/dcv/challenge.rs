@@ -47,7 +47,7 @@ pub enum InvalidChallenge {
 }
 
 /// 160 bits that cannot be guessed, written in lower-case base32.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Token(String);
 
 impl Token {
@@ -89,7 +89,7 @@ impl fmt::Display for Token {
 
 /// A record's `bnd-req`, `svc:AGENT@ISSUER`. It keeps a token that was published for one agent and
 /// issuer from serving another.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct BindingRequest(pub(super) String);
 
 impl FromStr for BindingRequest {

@@ -1,6 +1,7 @@
 //! An issuer's secret, from which its tokens can be worked out again.
 
 use std::fmt;
+use std::hash::{Hash, Hasher};
 use std::sync::Arc;
 
 use agent_locus_core::{Digest, Domain, Timestamp};
@@ -55,6 +56,12 @@ impl PartialEq for ChallengeKey {
 }
 
 impl Eq for ChallengeKey {}
+
+impl Hash for ChallengeKey {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        self.identity.hash(state);
+    }
+}
 
 impl fmt::Debug for ChallengeKey {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {

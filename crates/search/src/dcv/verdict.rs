@@ -10,7 +10,7 @@ use super::{BindingRequest, ChallengeKey, Token};
 const MAX_RECORDS: usize = 10;
 
 /// What a domain has to publish. [`Challenge::expected`](super::Challenge::expected) makes one, too.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 #[must_use]
 pub struct Expected {
     domain: Domain,
@@ -20,7 +20,7 @@ pub struct Expected {
     pub(super) requires_dnssec: bool,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 enum ExpectedToken {
     Exactly(Token),
     MadeWith(ChallengeKey),
