@@ -7,19 +7,30 @@ use agent_locus_core::{
     Agent, Binding, Endpoint, Problem, ProblemKind, Protocol, Timestamp, without_secrets,
 };
 use agent_locus_net::Network;
+use futures_util::future::join_all;
 use futures_util::{StreamExt as _, stream};
 use http::{Method, StatusCode};
 use url::Url;
 
 const AT_ONCE: usize = 32;
+const AT_ONCE_PER_ORIGIN: usize = 8;
 
-/// The faults of each host and endpoint, once.
-pub(super) async fn faults(network: &Network, agents: &[Arc<Agent>]) -> Vec<Problem> {
+/// The faults of each host and endpoint, once. An endpoint whose MCP handshake failed is among the `known`.
+pub(super) async fn faults(
+    network: &Network,
+    agents: &[Arc<Agent>],
+    known: &[Problem],
+) -> Vec<Problem> {
+    let handshakes: Vec<_> = known.iter().filter(|it| it.source.as_str() == "mcp-probe").collect();
+    let is_known = |endpoint: &Endpoint| {
+        let url = format!("{}: ", without_secrets(&endpoint.url));
+        handshakes.iter().any(|problem| problem.message.contains(&url))
+    };
     let mut by_origin = BTreeMap::<_, Vec<_>>::new();
     let mut seen = BTreeSet::new();
     for agent in agents {
         for endpoint in agent.endpoints.iter().filter(|endpoint| !endpoint.is_local()) {
-            if seen.insert(endpoint.normalised()) {
+            if seen.insert(endpoint.normalised()) && !is_known(endpoint) {
                 let origin = endpoint.parsed().map(|url| url.origin().ascii_serialization());
                 by_origin.entry(origin).or_default().push((&**agent, endpoint));
             }
@@ -36,11 +47,15 @@ async fn faults_at_origin(network: &Network, endpoints: &[(&Agent, &Endpoint)]) 
         return vec![about_endpoint(problem, agent)];
     }
     let mut problems = Vec::new();
-    for (agent, endpoint) in endpoints {
-        let Err(problem) = call(network, agent, endpoint).await else { continue };
-        let is_unreachable = problem.status.is_none();
-        problems.push(about_endpoint(problem.about(without_secrets(&endpoint.url)), agent));
-        if is_unreachable {
+    for batch in endpoints.chunks(AT_ONCE_PER_ORIGIN) {
+        let calls: Vec<_> = batch.iter().map(|(agent, it)| call(network, agent, it)).collect();
+        let mut unanswered = 0;
+        for ((agent, endpoint), result) in batch.iter().zip(join_all(calls).await) {
+            let Err(problem) = result else { continue };
+            unanswered += usize::from(problem.status.is_none());
+            problems.push(about_endpoint(problem.about(without_secrets(&endpoint.url)), agent));
+        }
+        if unanswered == batch.len() {
             break;
         }
     }
@@ -68,7 +83,7 @@ async fn call(network: &Network, agent: &Agent, endpoint: &Endpoint) -> Result<(
     }
 }
 
-/// The certificates of the agents' endpoints and documents that expire by then.
+/// The certificates of the agents' endpoints, documents and keys that expire by then.
 pub(super) async fn expiring_certificates(
     network: &Network,
     agents: &[Arc<Agent>],
@@ -78,7 +93,8 @@ pub(super) async fn expiring_certificates(
     for agent in agents {
         let endpoints = agent.endpoints.iter().filter_map(Endpoint::parsed);
         let document = agent.document.as_ref().and_then(|document| document.url.parse().ok());
-        for url in endpoints.chain(document).filter(|url| url.scheme() == "https") {
+        let keys = agent.signer.as_ref().and_then(|origin| origin.parse().ok());
+        for url in endpoints.chain(document).chain(keys).filter(|url| url.scheme() == "https") {
             origins.entry(url.origin().ascii_serialization()).or_insert((url, agent));
         }
     }

@@ -103,7 +103,7 @@ impl Locus {
         }
         let network = &self.tenant.network;
         let (dead, certificates, signatures) = join3(
-            endpoints::faults(network, &agents),
+            endpoints::faults(network, &agents, &problems),
             endpoints::expiring_certificates(network, &agents, self.process.clock.now() + margin),
             self.expiring_signatures(target, &agents, margin),
         )

@@ -1,6 +1,7 @@
 """What `locus publish` writes, served by BIND and nginx, and read by the other SDKs."""
 
 import asyncio
+import json
 import os
 import shutil
 import ssl
@@ -15,6 +16,7 @@ import dns_aid
 import httpx
 import pytest
 from a2a.client import A2ACardResolver
+from a2a.client.card_resolver import parse_agent_card
 from a2a.types import AgentCard
 from a2a.utils.signing import InvalidSignaturesError, create_signature_verifier
 from dns_aid.core import jwks
@@ -55,6 +57,14 @@ name = "files"
 protocol = "openapi"
 endpoints = ["{API}"]
 """
+FLOW = {"tokenUrl": "https://shop.test/token", "scopes": {"read": "Reads"}}
+OLD_SECURITY_SCHEMES = [
+    {"type": "apiKey", "in": "header", "name": "X-Key"},
+    {"type": "http", "scheme": "bearer", "bearerFormat": "JWT"},
+    {"type": "oauth2", "flows": {"password": FLOW, "clientCredentials": FLOW}},
+    {"type": "openIdConnect", "openIdConnectUrl": "https://shop.test/openid"},
+    {"type": "mutualTLS"},
+]
 
 
 @dataclass(frozen=True)
@@ -184,6 +194,34 @@ def test_a2a_sdk_verifies_the_card_and_not_a_changed_one(publisher: Publisher) -
     served.write_text(genuine)
 
 
+@pytest.mark.parametrize("scheme", OLD_SECURITY_SCHEMES)
+def test_a2a_sdk_verifies_a_card_in_the_form_of_0_3(
+    scheme: dict[str, object], tmp_path: Path
+) -> None:
+    skill = {"id": "a", "name": "A", "description": "A", "tags": [], "security": [{"it": ["read"]}]}
+    card = {
+        "protocolVersion": "0.3.0",
+        "name": "Desk",
+        "url": A2A,
+        "supportsAuthenticatedExtendedCard": True,
+        "securitySchemes": {"it": scheme},
+        "security": [{"it": []}, {"it": ["write"]}],
+        "skills": [skill],
+    }
+    (tmp_path / "card.json").write_text(json.dumps(card))
+    agent = '[[agents]]\nname = "desk"\nprotocol = "a2a"\ncard = "card.json"'
+    (tmp_path / "agents.toml").write_text(f'domain = "shop.test"\nkey = "key.pem"\n{agent}')
+    locus = Locus(tmp_path, {})
+    locus.run("keygen", tmp_path / "key.pem")
+    locus.run("publish", tmp_path / "agents.toml", "--out", tmp_path / "out")
+
+    files = tmp_path / "out/www/shop.test/.well-known"
+    key = PyJWK(json.loads((files / "dns-aid-jwks.json").read_text())["keys"][0])
+    published = parse_agent_card(json.loads((files / "agent-card.json").read_text()))
+    create_signature_verifier(lambda _kid, _jku: key, ["ES256"])(published)
+    assert published.capabilities.extended_agent_card
+
+
 def test_a_rotation_and_a_change_are_no_downgrade_to_any_client(publisher: Publisher) -> None:
     strict = ["discover", "shop.test", "--min-trust", "signed", "--max-age", "0"]
     before = publisher.locus.answer(*strict)
@@ -203,7 +241,8 @@ def test_a_rotation_and_a_change_are_no_downgrade_to_any_client(publisher: Publi
 def test_check_names_a_dead_endpoint_and_a_certificate_near_its_end(publisher: Publisher) -> None:
     # The testbed's certificate lasts 30 days.
     soon = publisher.locus.answer("check", "shop.test", "--expiry-margin", "31d", status=NO_MATCH)
-    assert "the certificate of https://a2a.shop.test expires at" in problem_text(soon)
+    for host in ("a2a", "dns-aid"):
+        assert f"the certificate of https://{host}.shop.test expires at" in problem_text(soon)
 
     publisher.servers.update(
         "update delete a2a.shop.test A", "update add a2a.shop.test 300 A 127.0.0.14"

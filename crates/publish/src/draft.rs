@@ -51,7 +51,13 @@ impl<'a> Draft<'a> {
                 .key
                 .as_ref()
                 .map(|it| Signer::new(&it.key, key_url, earlier_zone, now)),
-            records: Records { domain, ttl: manifest.ttl, services: Vec::new(), texts: Vec::new() },
+            records: Records {
+                domain,
+                ttl: manifest.ttl,
+                services: Vec::new(),
+                texts: Vec::new(),
+                key_ids: Vec::new(),
+            },
             documents: Vec::new(),
             has_first_card: HashSet::new(),
             notes: Vec::new(),
@@ -81,6 +87,7 @@ impl<'a> Draft<'a> {
             );
         }
         let key_set = keys::key_set(&current, &earlier, now);
+        self.records.key_ids = keys::ids_in(&key_set);
         self.documents.push(Document::new(place, &key_set));
         self.documents.push(Document::new(Place::of_record_keys(domain), &key_set));
         Ok(())
@@ -89,7 +96,15 @@ impl<'a> Draft<'a> {
     fn add_agent(&mut self, entry: &Entry) -> Result<(), Error> {
         let Manifest { domain, source, .. } = self.manifest;
         let agent = &entry.agent;
-        let mut card = documents::card_of(entry, domain, &mut self.notes);
+        let mut card = documents::card_of(entry, domain, &mut self.notes)
+            .map_err(|reason| source.mistake_at(entry.offset, reason))?;
+        let owner = format!("{}.{domain}", agent.name);
+        if entry.urls().iter().any(|url| url.host_str() == Some(&owner)) {
+            self.notes.push(format!(
+                "{owner} gets an SVCB record, so it needs addresses of its own: it cannot be a CNAME, \
+                 and a wildcard will no longer cover it"
+            ));
+        }
 
         let mut services = Vec::new();
         for endpoint in entry.urls() {

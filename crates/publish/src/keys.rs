@@ -50,8 +50,12 @@ pub(crate) fn key_set(current: &[&PrivateKey], previous: &Value, now: Timestamp)
 
 /// Whether clients may hold a `previous` JWKS that lacks `key`.
 pub(crate) fn is_unannounced(key: &PrivateKey, previous: &Value) -> bool {
-    let id = key.thumbprint();
-    previous["keys"].as_array().is_some_and(|keys| keys.iter().all(|jwk| jwk["kid"] != id))
+    !previous.is_null() && !ids_in(previous).contains(&key.thumbprint())
+}
+
+pub(crate) fn ids_in(key_set: &Value) -> Vec<String> {
+    let keys = key_set["keys"].as_array().into_iter().flatten();
+    keys.filter_map(|jwk| jwk["kid"].as_str()).map(Into::into).collect()
 }
 
 fn published(key: &PrivateKey) -> Value {

@@ -24,6 +24,7 @@ mod nsupdate;
 mod probe;
 mod publication;
 mod records;
+mod safety;
 mod signer;
 
 pub use error::Error;

@@ -4,11 +4,13 @@ use std::collections::BTreeSet;
 
 use agent_locus_core::{Problem, ProblemKind};
 use agent_locus_net::dns::{Flags, Txt, Upstream};
+use agent_locus_net::jose::Signature;
 use agent_locus_net::{Transport, internal};
 use agent_locus_search::support::dns_aid::{SIG, index};
 use agent_locus_search::support::has_aid_key;
 use futures_util::{StreamExt as _, TryStreamExt as _, stream};
 use hickory_resolver::proto::op::{Message, Query, ResponseCode};
+use hickory_resolver::proto::rr::rdata::svcb::SvcParamValue;
 use hickory_resolver::proto::rr::{Name, RData, Record, RecordType};
 
 use crate::Error;
@@ -87,6 +89,14 @@ impl Changes<'_> {
         {
             return Err(downgrade(&live.owner, "a signature", "key"));
         }
+        let is_listed = |id: &String| self.records.key_ids.contains(id);
+        if !live.records.iter().filter_map(signing_key_id).all(|id| is_listed(&id)) {
+            self.notes.push(format!(
+                "{} is signed with a key that the new key set lacks, so clients that hold its live \
+                 record cannot verify it; publish into the folder of the last run",
+                live.owner
+            ));
+        }
         let mut is_right = live.has_ttl(self.records.ttl) && live.records.len() == wanted.len();
         for record in wanted {
             let data = RData::SVCB(record.to_svcb()?);
@@ -129,7 +139,8 @@ impl Changes<'_> {
     fn push(&mut self, live: &Live, commands: String) {
         if live.is_alias {
             self.notes.push(format!(
-                "{} is an alias (CNAME); unless that comes from a wildcard, no record can be added beside it",
+                "{} is an alias (CNAME). No record can be added beside one, and if it comes from a \
+                 wildcard, the new record will hide it",
                 live.owner
             ));
         }
@@ -152,6 +163,14 @@ impl Changes<'_> {
         }
         Update { script, notes: self.notes }
     }
+}
+
+fn signing_key_id(record: &Record) -> Option<String> {
+    let RData::SVCB(data) = &record.data else { return None };
+    let (_, value) = data.svc_params.iter().find(|(key, _)| u16::from(*key) == SIG)?;
+    let SvcParamValue::Unknown(jws) = value else { return None };
+    let (signature, _) = Signature::compact(str::from_utf8(&jws.0).ok()?)?;
+    signature.key_id.map(Into::into)
 }
 
 fn downgrade(owner: &str, what: &str, setting: &str) -> Error {

@@ -22,7 +22,7 @@ pub(crate) async fn fill_in(
     network: &Network,
 ) -> Result<(), (usize, String)> {
     let sources = default_sources(network);
-    let lacking = entries.iter_mut().filter(|entry| entry.agent.capabilities.is_empty());
+    let lacking = entries.iter_mut().filter(|entry| entry.lacks_capabilities());
     let asking: Vec<_> = lacking.map(|entry| complete(entry, &sources)).collect();
     stream::iter(asking).buffered(SERVERS_AT_ONCE).try_collect().await
 }

@@ -7,12 +7,10 @@ use std::path::{Path, PathBuf};
 use agent_locus_core::Timestamp;
 use agent_locus_net::Transport;
 
-use crate::documents::{KEY_SET, Place};
 use crate::draft::Draft;
 use crate::folder::{self, Folder};
 use crate::records::Records;
-use crate::records::text::TextKind;
-use crate::{Error, Manifest, Update};
+use crate::{Error, Manifest, Update, safety};
 
 /// A domain's records and documents, as they have been written.
 pub struct Publication {
@@ -34,7 +32,7 @@ impl Publication {
         let folder = Folder(folder.as_ref().into());
         let earlier_zone = folder::read(&folder.zone_path())?.unwrap_or_default();
         let earlier_zone = String::from_utf8_lossy(&earlier_zone);
-        check_is_safe(manifest, &folder, &earlier_zone)?;
+        safety::check(manifest, &folder, &earlier_zone)?;
 
         let draft = Draft::of(manifest, &folder, &earlier_zone, now)?;
         let withdrawn = draft.withdrawn_cards()?;
@@ -74,35 +72,4 @@ impl fmt::Debug for Publication {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("Publication").field("changed", &self.changed).finish_non_exhaustive()
     }
-}
-
-fn check_is_safe(manifest: &Manifest, folder: &Folder, earlier_zone: &str) -> Result<(), Error> {
-    if let Some(key) = manifest.keys().find(|key| folder.holds(&key.path)) {
-        return Err(Error::Unsafe(format!(
-            "the private key {} is inside the output folder, which is meant to be published; move one of them",
-            key.path.display()
-        )));
-    }
-    let index = format!("{}. ", TextKind::Index.owner(&manifest.domain));
-    let is_ours = |line: &str| {
-        let record_type = line.split_whitespace().nth(3);
-        line.starts_with(';') || matches!(record_type, None | Some("SVCB" | "TXT"))
-    };
-    let has_index = earlier_zone.lines().any(|line| line.starts_with(&index));
-    if !earlier_zone.trim().is_empty() && !(has_index && earlier_zone.lines().all(is_ours)) {
-        return Err(Error::Unsafe(format!(
-            "{} has records that were not published for {}, and would be overwritten; choose another folder",
-            folder.zone_path().display(),
-            manifest.domain
-        )));
-    }
-    let key_set = folder.path_of(&Place::new(&manifest.domain, KEY_SET));
-    if manifest.key.is_none() && key_set.exists() {
-        return Err(Error::Unsafe(format!(
-            "these agents were signed, and clients that have seen that refuse them unsigned; give the \
-             manifest a key, or delete {} to publish them unsigned all the same",
-            key_set.display()
-        )));
-    }
-    Ok(())
 }

@@ -1,7 +1,8 @@
 //! An agent's A2A card, MCP card or OpenAPI description: its own, brought into line with the
 //! manifest, or else one that is made for it.
 
-use agent_locus_core::{Agent, Domain, Protocol};
+use agent_locus_core::{Agent, Domain, Endpoint, Protocol};
+use agent_locus_search::inspect;
 use agent_locus_search::support::made_card;
 use serde_json::{Value, json};
 use url::{Position, Url};
@@ -12,58 +13,84 @@ use crate::manifest::Entry;
 const MCP_CARD_SCHEMA: &str =
     "https://static.modelcontextprotocol.io/schemas/v1/server-card.schema.json";
 const A2A_VERSION: &str = "1.0";
+const A2A_FIELDS_FROM_MANIFEST: [&str; 6] = [
+    "description",
+    "version",
+    "supportedInterfaces",
+    "url",
+    "preferredTransport",
+    "protocolVersion",
+];
 
-/// `notes` is told of whatever the card cannot say.
-pub(crate) fn card_of(entry: &Entry, domain: &Domain, notes: &mut Vec<String>) -> Value {
+/// `notes` is told of whatever the card cannot say. An error says why its own card cannot be used.
+pub(crate) fn card_of(
+    entry: &Entry,
+    domain: &Domain,
+    notes: &mut Vec<String>,
+) -> Result<Value, String> {
     let mut agent = entry.agent.clone();
     agent.version.get_or_insert_with(|| DEFAULT_VERSION.into());
-    let Some(own) = &entry.card else { return new_card(agent, domain, notes) };
+    let Some(own) = &entry.card else { return Ok(new_card(agent, domain, notes)) };
 
     let mut card = own.document.clone();
-    let is_signed = !card["signatures"].is_null();
-    let is_changed = (&own.agent.endpoints, &own.agent.description, &own.agent.version)
-        != (&entry.agent.endpoints, &entry.agent.description, &entry.agent.version);
-    if is_signed && !is_changed {
-        return card;
-    }
-    if is_signed {
+    if !card["signatures"].is_null() {
+        if !is_changed(&own.agent, &entry.agent) {
+            return Ok(card);
+        }
         notes.push(format!(
             "{}: the manifest changes its card, so the card's own signatures are left out",
             agent.name
         ));
+        remove(&mut card, "signatures");
     }
     let made = made_card(&agent, &agent.endpoints);
-    let (replaced, removed): (&[&str], &[&str]) = match agent.protocol {
-        Protocol::A2a => (
-            &[
-                "description",
-                "version",
-                "supportedInterfaces",
-                "url",
-                "preferredTransport",
-                "protocolVersion",
-            ],
-            &["additionalInterfaces", "signatures"],
-        ),
-        Protocol::Mcp => (&["description", "version"], &["signatures"]),
-        _ => (&[], &[]),
-    };
-    for field in replaced {
-        card[field] = made[field].clone();
-    }
-    if let Some(fields) = card.as_object_mut() {
-        fields.retain(|name, _| !removed.contains(&name.as_str()));
-    }
-    if own.agent.endpoints != agent.endpoints {
-        match agent.protocol {
-            Protocol::Mcp => {
-                card["remotes"] = with_settings_of(&card["remotes"][0], &made["remotes"])
+    let has_moved = own.agent.endpoints != agent.endpoints;
+    match agent.protocol {
+        Protocol::A2a => {
+            for field in A2A_FIELDS_FROM_MANIFEST {
+                card[field] = made[field].clone();
             }
-            Protocol::OpenApi => set_servers(&mut card, &made, &entry.urls()),
-            _ => {}
+            remove(&mut card, "additionalInterfaces");
+            if own.agent.capabilities.is_empty() {
+                card["skills"] = made["skills"].clone();
+            }
+        }
+        Protocol::Mcp => {
+            card["description"] = made["description"].clone();
+            card["version"] = made["version"].clone();
+            if has_moved {
+                card["remotes"] = with_settings_of(&card["remotes"][0], &made["remotes"]);
+                check_has_no_other_endpoint(&card, &agent)?;
+            }
+        }
+        _ => {
+            card["info"]["version"] = made["info"]["version"].clone();
+            if own.agent.description != agent.description {
+                card["info"]["description"] = made["info"]["description"].clone();
+            }
+            if has_moved {
+                set_servers(&mut card, &made, &entry.urls());
+            }
+            if has_servers_for_paths(&card) {
+                let name = &agent.name;
+                notes.push(format!(
+                    "{name}: some paths name servers of their own, which are published as they are"
+                ));
+            }
         }
     }
-    card
+    if own.agent.auth.is_empty() {
+        add_auth(&mut card, &agent, notes);
+    }
+    Ok(card)
+}
+
+fn is_changed(own: &Agent, agent: &Agent) -> bool {
+    own.endpoints != agent.endpoints
+        || own.description != agent.description
+        || own.version != agent.version
+        || own.capabilities != agent.capabilities
+        || (own.auth.is_empty() && required_auth(agent).is_some())
 }
 
 fn new_card(mut agent: Agent, domain: &Domain, notes: &mut Vec<String>) -> Value {
@@ -73,35 +100,67 @@ fn new_card(mut agent: Agent, domain: &Domain, notes: &mut Vec<String>) -> Value
         }
     }
     let mut card = made_card(&agent, &agent.endpoints);
-    let auth = agent.auth.first().map(|kind| kind.as_str()).filter(|kind| *kind != "none");
-    match (&agent.protocol, auth) {
-        (Protocol::Mcp, _) => {
-            let namespace: Vec<_> = domain.as_str().rsplit('.').collect();
-            card["$schema"] = MCP_CARD_SCHEMA.into();
-            card["name"] = format!("{}/{}", namespace.join("."), agent.name).into();
-            if let Some(kind) = auth {
-                card["authentication"] = json!({"required": true, "schemes": [kind]});
-            }
+    if agent.protocol == Protocol::OpenApi {
+        notes.push(format!(
+            "{}: its OpenAPI description has no operations; name the real one with `openapi`",
+            agent.name
+        ));
+        return card;
+    }
+    if agent.protocol == Protocol::Mcp {
+        let namespace: Vec<_> = domain.as_str().rsplit('.').collect();
+        card["$schema"] = MCP_CARD_SCHEMA.into();
+        card["name"] = format!("{}/{}", namespace.join("."), agent.name).into();
+    }
+    add_auth(&mut card, &agent, notes);
+    card
+}
+
+fn add_auth(card: &mut Value, agent: &Agent, notes: &mut Vec<String>) {
+    let Some(kind) = required_auth(agent) else { return };
+    match (&agent.protocol, kind) {
+        (Protocol::Mcp, _) => card["authentication"] = json!({"required": true, "schemes": [kind]}),
+        (Protocol::A2a, "bearer" | "basic") => {
+            require_scheme(card, kind, json!({"httpAuthSecurityScheme": {"scheme": kind}}));
         }
-        (Protocol::A2a, Some(kind @ ("bearer" | "basic"))) => {
-            require_scheme(&mut card, kind, json!({"httpAuthSecurityScheme": {"scheme": kind}}));
-        }
-        (Protocol::A2a, Some(kind @ "mtls")) => {
+        (Protocol::A2a, "mtls") => {
             // A signature covers no empty object.
             let scheme = json!({"mtlsSecurityScheme": {"description": "A client certificate"}});
-            require_scheme(&mut card, kind, scheme);
+            require_scheme(card, kind, scheme);
         }
-        (Protocol::A2a, Some(kind)) => notes.push(format!(
-            "{}: its A2A card does not mention {kind}, which needs details; give a card of your own",
-            agent.name
-        )),
-        (Protocol::A2a, None) => {}
         _ => notes.push(format!(
-            "{}: its OpenAPI description has no operations; name the real one with `openapi`",
+            "{}: its card or description does not mention {kind}; give one of your own that does",
             agent.name
         )),
     }
-    card
+}
+
+fn required_auth(agent: &Agent) -> Option<&str> {
+    agent.auth.first().map(|kind| kind.as_str()).filter(|kind| *kind != "none")
+}
+
+fn remove(card: &mut Value, field: &str) {
+    if let Some(fields) = card.as_object_mut() {
+        fields.shift_remove(field);
+    }
+}
+
+/// Older MCP cards have many other places for an endpoint, and some clients read those first.
+fn check_has_no_other_endpoint(card: &Value, agent: &Agent) -> Result<(), String> {
+    let is_listed = |it: &Endpoint| agent.endpoints.iter().any(|own| own.is_at(&it.url));
+    let mut rest = card.clone();
+    rest["remotes"] = json!([]);
+    let read = inspect(rest.to_string().as_bytes(), None);
+    if read.agents.iter().flat_map(|it| &it.endpoints).all(is_listed) {
+        return Ok(());
+    }
+    Err("its card names another endpoint outside `remotes`; take that out of the card".into())
+}
+
+fn has_servers_for_paths(description: &Value) -> bool {
+    let paths = description["paths"].as_object().into_iter().flat_map(|paths| paths.values());
+    let mut members = paths.filter_map(Value::as_object).flatten();
+    members.any(|(name, operation)| name == "servers" || operation["servers"].is_array())
 }
 
 fn require_scheme(card: &mut Value, name: &str, scheme: Value) {

@@ -12,6 +12,7 @@ pub(crate) use self::catalog::{agents_in, catalog};
 pub(crate) use self::descriptor::descriptor;
 
 pub(crate) const KEY_SET: &str = ".well-known/dns-aid-jwks.json";
+pub(crate) const AGENTS_FOLDER: &str = ".well-known/agents";
 /// The second is ARD's newer name for it.
 pub(crate) const CATALOGS: [&str; 2] = [".well-known/ai-catalog.json", ".well-known/ard.json"];
 
@@ -54,7 +55,7 @@ impl Place {
     }
 
     fn in_folder_of(domain: &Domain, name: &str, file: &str) -> Self {
-        Self::new(domain, &format!(".well-known/agents/{name}/{file}"))
+        Self::new(domain, &format!("{AGENTS_FOLDER}/{name}/{file}"))
     }
 
     pub(crate) fn url(&self) -> String {

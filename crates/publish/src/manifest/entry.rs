@@ -27,6 +27,8 @@ pub(crate) struct Entry {
     /// At least one of its endpoints has a [URL that can be published](url_of).
     pub(crate) agent: Agent,
     pub(crate) card: Option<Card>,
+    /// Whether the manifest has `capabilities` for it, be they an empty list.
+    lists_capabilities: bool,
 }
 
 /// An existing A2A card, MCP card or OpenAPI description.
@@ -58,7 +60,7 @@ impl Entry {
             }
             agent.endpoints.push(endpoint);
         }
-        for capability in &written.capabilities {
+        for capability in written.capabilities.iter().flatten() {
             agent.capabilities.push(checked(capability, label)?.into());
         }
         agent.description = optional(&written.description, description)?;
@@ -68,7 +70,9 @@ impl Entry {
         agent.policy = optional(&written.policy, policy)?;
         agent.auth.extend(optional(&written.auth, auth)?);
 
-        let mut entry = Self { offset: written.name.span().start, agent, card: None };
+        let offset = written.name.span().start;
+        let lists_capabilities = written.capabilities.is_some();
+        let mut entry = Self { offset, agent, card: None, lists_capabilities };
         if let Some(value) = &written.card {
             let (path, bytes) = source.file_named(value)?;
             let unusable = |why| source.mistake(value, format!("{}: {why}", path.display()));
@@ -96,6 +100,10 @@ impl Entry {
         if agent.auth.is_empty() {
             agent.auth.clone_from(&card.agent.auth);
         }
+        let is_declared = |kind| card.agent.auth.is_empty() || card.agent.auth.contains(kind);
+        if !agent.auth.iter().all(is_declared) {
+            return Err("it asks for another kind of auth; leave that out of the manifest".into());
+        }
         agent.description = agent.description.take().or(card.agent.description.clone());
         agent.version = agent.version.take().or(card.agent.version.clone());
         agent.endpoints = if agent.endpoints.is_empty() {
@@ -105,6 +113,11 @@ impl Entry {
         };
         self.card = Some(card);
         Ok(())
+    }
+
+    /// Whether nothing has said yet what it offers.
+    pub(crate) fn lacks_capabilities(&self) -> bool {
+        self.agent.capabilities.is_empty() && !self.lists_capabilities
     }
 
     /// The addresses that its DNS records name, each once.
@@ -135,18 +148,20 @@ impl Card {
             return Err(format!("it is for {}, and the agent speaks {protocol}", agent.protocol));
         }
         let document = whole_document(bytes).map_err(|problem| problem.message)?;
-        let name =
-            if *protocol == Protocol::OpenApi { &document["info"] } else { &document["name"] };
-        if name.is_null() {
-            return Err("it has to be one card with a name, or one description with an info".into());
+        let is_api = *protocol == Protocol::OpenApi;
+        if (is_api && !document["info"].is_object()) || (!is_api && document["name"].is_null()) {
+            return Err(
+                "it needs a `name` at its top level, or an `info` if it is an OpenAPI description"
+                    .into(),
+            );
         }
         Ok(Self { document, agent: agent.clone() })
     }
 
-    /// An API's further servers are no replicas: one is often a sandbox.
+    /// Those that are public. An API's further servers are no replicas: one is often a sandbox.
     fn own_endpoints(&self) -> Vec<Endpoint> {
         let most = if self.agent.protocol == Protocol::OpenApi { 1 } else { usize::MAX };
-        self.agent.endpoints.iter().take(most).cloned().collect()
+        self.agent.endpoints.iter().take(most).filter(|it| is_public(it)).cloned().collect()
     }
 
     /// Its own endpoints at `url`, or else one there with the binding and version of its first.
@@ -186,6 +201,17 @@ fn url_of(written: &str) -> Result<Url, &'static str> {
         return Err("an endpoint may have at most 1,024 bytes");
     }
     Ok(url)
+}
+
+/// Whether it would be a [URL that can be published](url_of), were it not for gRPC or WebSockets.
+fn is_public(endpoint: &Endpoint) -> bool {
+    match endpoint.url.split_once("://") {
+        Some(("https" | "wss" | "grpc" | "grpcs", rest)) => {
+            url_of(&format!("https://{rest}")).is_ok()
+        }
+        Some(_) => false,
+        None => url_of(&format!("https://{}", endpoint.url)).is_ok(),
+    }
 }
 
 fn require(holds: bool, text: &str, otherwise: &str) -> Result<String, String> {

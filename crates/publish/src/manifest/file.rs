@@ -34,8 +34,7 @@ pub(super) struct WrittenAgent {
     pub(super) endpoints: Vec<Text>,
     pub(super) description: Option<Text>,
     pub(super) version: Option<Text>,
-    #[serde(default)]
-    pub(super) capabilities: Vec<Text>,
+    pub(super) capabilities: Option<Vec<Text>>,
     pub(super) realm: Option<Text>,
     pub(super) jurisdiction: Option<Text>,
     pub(super) policy: Option<Text>,

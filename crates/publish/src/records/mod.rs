@@ -22,6 +22,8 @@ pub(crate) struct Records {
     /// The SVCB records of each agent: at least one.
     pub(crate) services: Vec<Vec<ServiceRecord>>,
     pub(crate) texts: Vec<(TextKind, Txt)>,
+    /// Of the public keys that are published with them.
+    pub(crate) key_ids: Vec<String>,
 }
 
 impl Records {

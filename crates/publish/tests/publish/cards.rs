@@ -102,6 +102,55 @@ async fn an_mcp_card_keeps_its_headers_at_every_endpoint() {
 }
 
 #[tokio::test]
+async fn a_cards_private_endpoints_are_not_published() {
+    let site = Site::new().await;
+    let mut card: Value = OLD_CARD.parse().unwrap();
+    card["additionalInterfaces"] = json!([
+        {"url": "https://agents.shop.test/a2a", "transport": "JSONRPC"},
+        {"url": "https://agents.shop.test/a2a?token=hunter2", "transport": "HTTP+JSON"},
+        {"url": "10.0.0.7:50051", "transport": "GRPC"},
+        {"url": "grpc.shop.test:443", "transport": "GRPC"},
+    ]);
+    site.write("card.json", card.to_string());
+    site.publish(&[
+        SIGNED,
+        "[[agents]]\nname = \"desk\"\nprotocol = \"a2a\"\ncard = \"card.json\"\n",
+    ]);
+    let published: String = site.files().into_values().collect();
+    assert!(["0.0.0.0", "hunter2", "10.0.0.7"].iter().all(|it| !published.contains(it)));
+    assert!(published.contains("grpc.shop.test"));
+}
+
+#[tokio::test]
+async fn what_the_manifest_says_is_put_in_the_card_or_is_a_mistake() {
+    let site = Site::new().await;
+    site.write("api.yaml", API.replace("1.0.0", "1.10"));
+    site.publish(&[UNSIGNED, ORDERS, "openapi = \"api.yaml\"\ndescription = \"New\"\n"]);
+    let info = json!({"title": "Orders", "version": "1.10", "description": "New"});
+    assert_eq!(site.json("agents/orders/openapi.json")["info"], info);
+
+    let mut card: Value = OLD_CARD.parse().unwrap();
+    card["skills"] = json!([]);
+    site.write("card.json", card.to_string());
+    site.publish(&[UNSIGNED, CONCIERGE, "card = \"card.json\"\n"]);
+    let published = site.json("agent-card.json");
+    assert_eq!(published["skills"][0]["id"], "chat");
+    assert!(published["securitySchemes"]["bearer"].is_object());
+
+    card["securitySchemes"] = json!({"key": {"type": "apiKey", "in": "header", "name": "X-Key"}});
+    card["security"] = json!([{"key": []}]);
+    let moved = json!({"name": "billing", "tools": [], "endpoint": "http://localhost/mcp"});
+    for (agent, card, cause) in
+        [(CONCIERGE, card, "another kind of auth"), (BILLING, moved, "another endpoint")]
+    {
+        site.write("card.json", card.to_string());
+        let error =
+            site.try_publish([UNSIGNED, agent, "card = \"card.json\"\n"].concat()).unwrap_err();
+        assert!(error.to_string().contains(cause), "{error}");
+    }
+}
+
+#[tokio::test]
 async fn running_servers_fill_in_the_capabilities() {
     let mut site = Site::new().await;
     let web = site.lab.web();

@@ -102,6 +102,11 @@ async fn the_private_key_stays_private() {
     assert_eq!(members, ["crv", "kty", "x", "y", "kid", "alg", "use"]);
     assert!(site.files().values().all(|file| key.lines().all(|line| !file.contains(line))));
 
+    let stray = r#"{"keys": [{"kid": "old", "kty": "EC", "d": "c2VjcmV0"}]}"#;
+    site.write("out/www/shop.test/.well-known/dns-aid-jwks.json", stray);
+    site.publish(&[SIGNED, BILLING, CONCIERGE]);
+    assert!(site.files().values().all(|file| !file.contains("\"d\"")));
+
     site.write("out/www/key.pem", &key);
     let inside = [&SIGNED.replace("key.pem", "out/../out/www/key.pem"), BILLING].concat();
     assert!(site.try_publish(inside).unwrap_err().to_string().contains("inside the output folder"));

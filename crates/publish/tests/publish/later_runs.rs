@@ -117,11 +117,45 @@ async fn a_zone_file_that_was_not_published_here_is_not_overwritten() {
     let other_domain = site.try_publish(["domain = \"other.test\"\n", BILLING].concat());
     assert!(other_domain.unwrap_err().to_string().contains("would be overwritten"));
 
+    let zone = site.files()["records.zone"].clone();
+    let is_refused = || site.try_publish([UNSIGNED, BILLING].concat()).is_err();
+    for added in ["A 192.0.2.1", "TXT \"v=spf1 -all\"", "SVCB 1 . alpn=h2"] {
+        site.write("out/records.zone", format!("{zone}shop.test. 300 IN {added}\n"));
+        assert!(is_refused(), "{added}");
+    }
+    site.write("out/records.zone", zone);
+    assert!(!is_refused());
     site.write(
-        "out/records.zone",
-        site.files()["records.zone"].clone() + "shop.test. 300 IN A 192.0.2.1\n",
+        "out/www/shop.test/.well-known/ard.json",
+        r#"{"entries": [{"displayName": "Mine"}]}"#,
     );
-    assert!(site.try_publish([UNSIGNED, BILLING].concat()).is_err());
+    assert!(is_refused());
+}
+
+#[tokio::test]
+async fn an_aid_key_is_not_changed_or_dropped_by_accident() {
+    let site = Site::new().await;
+    // Its record is so long that the key runs on into a second string.
+    let billing = BILLING.replace("/mcp", &format!("/{}", "m".repeat(155)));
+    let with_key = |key: &str| {
+        format!("{UNSIGNED}aid_key = \"{key}WLo_mVPlAeLES6KmLp5AfhTrmlb7X4OORC60ElmQ\"\n{billing}")
+    };
+    site.publish(&[&with_key("ebV")]);
+    site.publish(&[&with_key("ebV")]);
+    for manifest in [with_key("AAA"), [UNSIGNED, BILLING].concat()] {
+        assert!(site.try_publish(manifest).unwrap_err().to_string().contains("had the key ebVW"));
+    }
+}
+
+#[tokio::test]
+async fn capabilities_are_taken_away_only_by_an_empty_list() {
+    let site = Site::new().await;
+    site.publish(&[UNSIGNED, BILLING]);
+    let silent = BILLING.replace("capabilities = [\"invoice\"]\n", "");
+    let error = site.try_publish([UNSIGNED, &silent].concat()).unwrap_err().to_string();
+    assert!(error.contains("line 3: this agent would lose"), "{error}");
+    site.publish(&[UNSIGNED, &silent, "capabilities = []\n"]);
+    site.publish(&[UNSIGNED, &silent]);
 }
 
 #[tokio::test]

@@ -40,6 +40,17 @@ async fn only_what_differs_is_changed_and_an_agent_is_withdrawn_after_the_index(
 }
 
 #[tokio::test]
+async fn a_new_folder_that_lacks_the_live_key_gets_a_note() {
+    let mut site = Site::new().await;
+    site.deploy(&[SIGNED, BILLING]).await;
+    agent_locus_publish::generate_key(site.path("new.pem")).unwrap();
+    let rotated = [&SIGNED.replace("key.pem", "new.pem"), BILLING];
+    assert!(update(&site, &rotated).await.unwrap().notes.is_empty());
+    std::fs::remove_dir_all(site.path("out")).unwrap();
+    assert!(update(&site, &rotated).await.unwrap().notes[0].contains("the new key set lacks"));
+}
+
+#[tokio::test]
 async fn records_of_other_kinds_are_left_alone() {
     let site = Site::new().await;
     let records = ["v=MCPv1; k=ed25519; p=AAAA", "v=mcp1; src=https://old.shop.test/\"\nsend"]
@@ -67,6 +78,7 @@ async fn a_failure_or_a_downgrade_gives_no_script() {
     site.lab.dns().fail("billing.shop.test", DnsFault::ServFail).unwrap();
     assert!(matches!(update(&site, &with_key).await, Err(Error::Failed(_))));
 
+    std::fs::remove_dir_all(site.path("out")).unwrap();
     site.deploy(&[SIGNED, BILLING]).await;
     std::fs::remove_dir_all(site.path("out")).unwrap();
     assert!(

@@ -6,6 +6,7 @@ pub(crate) mod fuzzing;
 mod publisher;
 mod schema;
 mod signed_card;
+mod upgrade;
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -29,9 +30,11 @@ use crate::Inspection;
 use crate::sources::distinct;
 
 /// What a publisher has to sign for `card`, which is without its signatures: all of it, and the
-/// part that the 1.x SDKs verify if that is less.
+/// forms that the 1.x SDKs verify if those differ.
 pub fn card_payloads(card: &Value) -> Vec<Vec<u8>> {
-    distinct([Form::Raw, Form::Sdk1].into_iter().filter_map(|form| form.payload(card)))
+    let upgraded = upgrade::upgraded(card);
+    let forms = [(Form::Raw, card), (Form::Sdk1, card), (Form::Sdk1, &upgraded)];
+    distinct(forms.into_iter().filter_map(|(form, card)| form.payload(card)))
 }
 
 /// How far the checking of a document's cards has got.
