@@ -76,7 +76,7 @@ class Publisher:
         """Publishes, serves the files, applies the changes, and returns them."""
         home = self.locus.home
         (home / "agents.toml").write_text(manifest)
-        arguments = ["--out", home / "out", "--probe", "--nsupdate"]
+        arguments: list[str | Path] = ["--out", home / "out", "--probe", "--nsupdate"]
         script = self.locus.run("publish", home / "agents.toml", *arguments).stdout
         shutil.copytree(home / "out/www", self.servers.folder / "www", dirs_exist_ok=True)
         subprocess.run(

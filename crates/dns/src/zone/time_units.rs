@@ -19,13 +19,15 @@ enum Place {
 
 /// `text` with each TTL, and each time in an SOA record, in seconds. Every line ends with a line feed.
 ///
-/// A quote that its line does not close is an error, as in BIND. Our reader would panic on one.
+/// An unclosed quote or parenthesis is an error, as in BIND. Our reader could panic on one.
 pub(super) fn in_seconds(text: &str) -> Result<String, String> {
     let mut out = String::with_capacity(text.len() + 1);
     let mut place = Place::Owner;
     let mut open_parentheses = 0_usize;
+    let mut entry_line = 1;
     for (number, line) in (1..).zip(text.lines()) {
         if open_parentheses == 0 {
+            entry_line = number;
             let has_owner = !line.starts_with([' ', '\t']);
             place = if has_owner { Place::Owner } else { Place::BeforeData };
         }
@@ -61,6 +63,9 @@ pub(super) fn in_seconds(text: &str) -> Result<String, String> {
         }
         push_word(&line[word_start..comment_start], &mut place, &mut out);
         out.push('\n');
+    }
+    if open_parentheses > 0 {
+        return Err(format!("line {entry_line}: a parenthesis is not closed"));
     }
     Ok(out)
 }

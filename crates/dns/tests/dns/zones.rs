@@ -147,6 +147,7 @@ async fn a_file_is_read_however_it_was_saved_and_a_mistake_has_its_line() {
         ("a 60 A 192.0.2\n", "line 1"),
         ("* 60 A 192.0.2.1", "needs an SOA"),
         ("a 60 TXT x\nb 60 TXT \"x\"y\"z", "line 2: a quote"),
+        ("a 60 TXT x\nb 60 TXT ( x\nc 60 TXT y", "line 2: a parenthesis"),
         ("; nothing", "no records"),
         ("a 60 NSEC b A", "another server"),
         ("a 60 CNAME b\na 60 TXT x", "a.own.test. has a CNAME"),
