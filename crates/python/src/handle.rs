@@ -84,6 +84,7 @@ impl Drop for Handle {
 impl Handle {
     #[new]
     fn new(variables: HashMap<String, OsString>, settings: Keywords) -> PyResult<Self> {
+        crate::logs::subscribe();
         let built = settings::builder(&variables, settings)?.build();
         let locus = built.map_err(|error| exception(settings.py(), error))?;
         Ok(Self::of(locus, CancellationToken::new()))

@@ -7,6 +7,7 @@
 //! those that users name are written in Python, and [`records`] fills them in.
 
 mod call;
+mod command;
 mod errors;
 mod handle;
 mod job;
@@ -33,6 +34,7 @@ mod _native {
     #[pymodule_export]
     use crate::{
         call::{Call, judge_response},
+        command::run_command,
         handle::Handle,
         job::{Bell, Job},
         logs::{log_fileno, take_logs},
@@ -47,7 +49,6 @@ mod _native {
 
     #[pymodule_init]
     fn init(module: &Bound<'_, PyModule>) -> PyResult<()> {
-        crate::logs::subscribe();
         module.add("ROUTE_HOST", agent_locus::router::HOST)?;
         module.add("SETTINGS", crate::settings::table())?;
         module.add("VERSION", env!("CARGO_PKG_VERSION"))

@@ -28,7 +28,11 @@ static EARLY: parking_lot::Mutex<Vec<Record>> = parking_lot::Mutex::new(Vec::new
 static THRESHOLD: AtomicI64 = AtomicI64::new(WARNING);
 static DROPPED: AtomicU64 = AtomicU64::new(0);
 
+/// Not done on import, since the command has a subscriber of its own.
 pub(crate) fn subscribe() {
+    if tracing::dispatcher::has_been_set() {
+        return;
+    }
     let is_ours = |it: &Metadata<'_>| it.is_event() && it.target().starts_with(LOGGER);
     let wanted = dynamic_filter_fn(move |it, _| {
         is_ours(it) && number(it.level()) >= THRESHOLD.load(Relaxed)

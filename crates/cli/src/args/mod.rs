@@ -9,6 +9,7 @@ mod publish;
 mod serve;
 mod setup;
 
+use std::ffi::OsString;
 use std::path::PathBuf;
 
 use agent_locus::{Checkup, Domain, Outcome};
@@ -61,8 +62,8 @@ impl Cli {
     }
 
     /// The process's arguments. On `--help` or bad usage, it prints and exits.
-    pub(crate) fn read() -> Self {
-        let matches = Self::whole().get_matches();
+    pub(crate) fn read(arguments: impl IntoIterator<Item = OsString>) -> Self {
+        let matches = Self::whole().get_matches_from(arguments);
         let mut cli = Self::from_arg_matches(&matches).unwrap_or_else(|error| error.exit());
         cli.setup = Setup::from_matches(&matches);
         cli

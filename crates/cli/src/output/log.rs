@@ -12,7 +12,7 @@ use tracing_subscriber::util::SubscriberInitExt;
 
 use super::terminal::{self, DIM};
 
-const OUR_CRATES: [&str; 2] = ["agent_locus", "locus"];
+const OUR_CRATES: &str = "agent_locus";
 const STORE_TROUBLE: &str = "agent_locus::store_trouble";
 /// The answer that is printed has the same warning.
 const HOMOGRAPH: &str = "agent_locus::homograph";
@@ -33,7 +33,7 @@ pub(crate) enum Detail {
 pub(crate) fn start(detail: Detail) {
     let ours = |level| {
         Targets::new()
-            .with_targets(OUR_CRATES.map(|name| (name, level)))
+            .with_target(OUR_CRATES, level)
             .with_target(HOMOGRAPH, LevelFilter::OFF)
             .with_target(RELOADS, Level::INFO)
             .with_target(PROGRESS, Level::INFO)

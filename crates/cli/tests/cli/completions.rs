@@ -15,7 +15,7 @@ async fn bash_completes_commands_options_and_values() {
     ] {
         let script = format!(
             r#"source locus.bash; COMP_WORDS=(locus {typed}); COMP_CWORD=$((${{#COMP_WORDS[@]}} - 1))
-            _locus locus "${{COMP_WORDS[-1]}}" "${{COMP_WORDS[-2]}}"; echo -n "${{COMPREPLY[@]}}""#
+            _locus locus "${{COMP_WORDS[COMP_CWORD]}}" "${{COMP_WORDS[COMP_CWORD - 1]}}"; echo -n "${{COMPREPLY[@]}}""#
         );
         let run =
             Run::of(Command::new("bash").args(["-c", &script]).current_dir(world.home.path()))

@@ -87,6 +87,8 @@ impl Credential {
         let identity = Digest::of(&chain);
         let certified = CertifiedKey::from_der(chain, key, &provider())
             .map_err(|error| invalid(format_args!("the client certificate and key: {error}")))?;
+        // Signing needs aws-lc's generator, whose first use takes 40 ms. Better now than in a handshake.
+        _ = aws_lc_rs::rand::fill(&mut [0]);
         Ok(Self::new(Kind::Certificate(certified.into()), "certificate", identity))
     }
 

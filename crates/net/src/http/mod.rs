@@ -7,6 +7,7 @@ mod failure;
 mod forward;
 mod happy_eyeballs;
 mod health;
+mod key_exchange;
 mod loop_marker;
 mod pool;
 mod proxy;

@@ -7,8 +7,9 @@ use agent_locus_core::Problem;
 use rustls::crypto::CryptoProvider;
 use rustls::pki_types::CertificateDer;
 use rustls::pki_types::pem::PemObject;
-use rustls::{ClientConfig, NamedGroup, RootCertStore};
+use rustls::{ClientConfig, RootCertStore};
 
+use super::key_exchange::{GROUPS, SystemRandom};
 use crate::SetupError;
 use crate::task::SingleFlight;
 use crate::{internal, off_thread};
@@ -58,12 +59,13 @@ pub(crate) fn client_builder(
     }
 }
 
-/// A handshake offers the first post-quantum group and the first other one. By default that other is
-/// P-384, which takes a server about 2 ms.
+/// For clients. It leaves aws-lc's generator alone, unless a client certificate has to sign.
 pub(crate) fn provider() -> Arc<CryptoProvider> {
-    let mut provider = rustls::crypto::aws_lc_rs::default_provider();
-    provider.kx_groups.sort_by_key(|group| group.name() == NamedGroup::secp384r1);
-    Arc::new(provider)
+    Arc::new(CryptoProvider {
+        kx_groups: GROUPS.into(),
+        secure_random: &SystemRandom,
+        ..rustls::crypto::aws_lc_rs::default_provider()
+    })
 }
 
 /// The certificates in `pem`: at least one.
@@ -82,8 +84,6 @@ fn load(mut roots: RootCertStore) -> Result<ClientConfig, Problem> {
     if roots.is_empty() {
         tracing::warn!(errors = ?system.errors, "no root certificates: HTTPS will not be trusted");
     }
-    // aws-lc seeds its generator at first use, which can take 40 ms: see `.cargo/config.toml`.
-    _ = aws_lc_rs::rand::fill(&mut [0]);
     let mut config = ClientConfig::builder_with_provider(provider())
         .with_safe_default_protocol_versions()
         .map_err(internal)?
