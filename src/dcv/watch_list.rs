@@ -9,6 +9,7 @@ use std::time::Duration;
 use agent_locus_cache::View;
 use agent_locus_core::store::Shelf;
 use agent_locus_core::{Digest, Timestamp};
+use agent_locus_net::Network;
 use agent_locus_search::dcv::verify;
 use tokio::task::JoinSet;
 use tokio::time::{Instant, sleep, timeout};
@@ -29,6 +30,9 @@ const FLUSH_EVERY: Duration = Duration::from_secs(1);
 /// With a store, it remembers whose control was shown. After a restart it verifies every challenge at
 /// once, and reports only what has changed. An event counts as delivered when the next one is asked for,
 /// so a crash can repeat an event but cannot lose one.
+///
+/// Challenges that differ only in their key, expiry or need for DNSSEC count as one, and any of them
+/// can show control. So to change the key, list each domain with both keys for a while.
 ///
 /// It begins checks only while one of its methods is awaited. Both can be cancelled without losing an event.
 #[must_use = "a watch does nothing until it is awaited"]
@@ -65,14 +69,15 @@ pub struct ControlEvent {
 
 struct Entry {
     expected: Arc<Expected>,
-    /// How many earlier entries have its digest, and differ only in a key, an expiry or DNSSEC.
-    namesakes: u32,
+    /// Challenges that differ from it only in their key, expiry or need for DNSSEC. Any may show control.
+    alternatives: Vec<Arc<Expected>>,
     schedule: Schedule,
     standing: Option<Standing>,
 }
 
 struct Checked {
     position: usize,
+    expected: Arc<Expected>,
     before: Option<Standing>,
     verdict: Verdict,
 }
@@ -84,13 +89,19 @@ impl WatchList {
         interval: Duration,
     ) -> Self {
         let mut seen = HashSet::new();
-        let mut by_digest = HashMap::new();
+        let mut positions = HashMap::new();
         let mut entries = Vec::new();
         for expected in expected.map(Arc::new).filter(|it| seen.insert(Arc::clone(it))) {
-            let namesakes =
-                *by_digest.entry(expected.digest()).and_modify(|it| *it += 1).or_insert(0);
-            let schedule = Schedule::every(interval);
-            entries.push(Entry { expected, namesakes, schedule, standing: None });
+            let position = *positions.entry(expected.digest()).or_insert(entries.len());
+            match entries.get_mut(position) {
+                Some(Entry { alternatives, .. }) => alternatives.push(expected),
+                None => entries.push(Entry {
+                    expected,
+                    alternatives: Vec::new(),
+                    schedule: Schedule::every(interval),
+                    standing: None,
+                }),
+            }
         }
         // Not the handle's own view, so that a new DNS server or allowance forgets nothing.
         let view = View { scope: locus.view().scope.clone(), settings: Digest::of(["dcv"]) };
@@ -177,7 +188,8 @@ impl WatchList {
             let entry = &self.entries[position];
             let expected = Arc::clone(&entry.expected);
             let known = entry.standing;
-            let name = entry.stored_name();
+            let name = name_of(&expected);
+            let alternatives = entry.alternatives.clone();
             let network = self.locus.tenant.network.clone();
             let shelf = Arc::clone(&self.shelf);
             self.running.spawn(async move {
@@ -187,13 +199,14 @@ impl WatchList {
                         None => serde_json::from_slice(&shelf.get(&name).await?).ok(),
                     }
                 };
-                let (before, verdict) = tokio::join!(before, verify(&network, &expected, now));
-                Checked { position, before, verdict }
+                let verifying = verify_any(&network, expected, alternatives, now);
+                let (before, (verdict, expected)) = tokio::join!(before, verifying);
+                Checked { position, expected, before, verdict }
             });
         }
     }
 
-    fn record(&mut self, Checked { position, before, mut verdict }: Checked) {
+    fn record(&mut self, Checked { position, expected, before, mut verdict }: Checked) {
         let at = self.locus.process.clock.now();
         let entry = &mut self.entries[position];
         entry.standing = before;
@@ -221,7 +234,6 @@ impl WatchList {
             change
         };
         if let Some(change) = change {
-            let expected = Arc::clone(&self.entries[position].expected);
             self.events.push_back((position, ControlEvent { expected, change, verdict, at }));
         }
     }
@@ -236,7 +248,7 @@ impl WatchList {
     fn store(&mut self, position: usize, within: Duration) {
         let entry = &self.entries[position];
         let Ok(bytes) = serde_json::to_vec(&entry.standing) else { return };
-        self.shelf.put(&entry.stored_name(), bytes.into(), KEEP_STANDING_FOR);
+        self.shelf.put(&name_of(&entry.expected), bytes.into(), KEEP_STANDING_FOR);
         let latest = Instant::now() + within;
         self.flush_at = Some(self.flush_at.map_or(latest, |at| at.min(latest)));
     }
@@ -250,10 +262,28 @@ impl WatchList {
     }
 }
 
-impl Entry {
-    fn stored_name(&self) -> String {
-        format!("{}.{}", self.expected.digest(), self.namesakes)
+/// The challenge that shows control, or else one whose check failed, or else the first; with its verdict.
+async fn verify_any(
+    network: &Network,
+    first: Arc<Expected>,
+    alternatives: Vec<Arc<Expected>>,
+    now: Timestamp,
+) -> (Verdict, Arc<Expected>) {
+    let mut best = (verify(network, &first, now).await, first);
+    for expected in alternatives {
+        if best.0.is_verified() {
+            break;
+        }
+        let verdict = Box::pin(verify(network, &expected, now)).await;
+        if verdict.is_verified() || matches!(verdict, Verdict::Failed(_)) {
+            best = (verdict, expected);
+        }
     }
+    best
+}
+
+fn name_of(expected: &Expected) -> String {
+    expected.digest().to_string()
 }
 
 impl fmt::Debug for WatchList {

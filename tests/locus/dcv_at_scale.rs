@@ -192,15 +192,19 @@ async fn control_is_remembered_from_its_first_event_and_for_as_long_as_it_is_wat
 }
 
 #[tokio::test]
-async fn challenges_that_differ_only_in_their_key_are_each_watched() {
+async fn either_key_shows_control_while_both_are_listed() {
     let world = World::new().await;
     publish(&world, SHOP, issue(&world.locus(), SHOP, DAY));
     let next_key = ChallengeKey::new(SECRET.to_uppercase()).unwrap();
-    let next = Expected::with_key(SHOP.parse().unwrap(), &next_key, requester());
-    let started = || world.process().watch_challenges([next.clone(), expected(SHOP)], HOUR);
-    let first = ["shop.test unverified wrong-token", "shop.test verified verified"];
-    assert_eq!(events(&mut started()).await, first);
-    assert!(events(&mut started()).await.is_empty());
+    let next = || Expected::with_key(SHOP.parse().unwrap(), &next_key, requester());
+    for (list, changes) in [
+        (vec![expected(SHOP)], &["shop.test verified verified"][..]),
+        (vec![next(), expected(SHOP)], &[]),
+        (vec![expected(SHOP), next()], &[]),
+        (vec![next()], &["shop.test lost wrong-token"]),
+    ] {
+        assert_eq!(events(&mut world.process().watch_challenges(list, HOUR)).await, changes);
+    }
 }
 
 #[tokio::test]
