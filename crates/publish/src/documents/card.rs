@@ -59,7 +59,7 @@ pub(crate) fn card_of(
             card["description"] = made["description"].clone();
             card["version"] = made["version"].clone();
             if has_moved {
-                card["remotes"] = with_settings_of(&card["remotes"][0], &made["remotes"]);
+                card["remotes"] = with_settings_of(&card["remotes"], &made["remotes"]);
                 check_has_no_other_endpoint(&card, &agent)?;
             }
         }
@@ -168,9 +168,12 @@ fn require_scheme(card: &mut Value, name: &str, scheme: Value) {
     card["securityRequirements"] = json!([{"schemes": {name: {}}}]);
 }
 
-/// `remotes`, each with the headers and other settings of `model`.
-fn with_settings_of(model: &Value, remotes: &Value) -> Value {
+/// `remotes`, each with the headers and other settings of the `own` one at its URL, or else of the first.
+fn with_settings_of(own: &Value, remotes: &Value) -> Value {
     let complete = |remote: &Value| {
+        let endpoint = Endpoint::new(remote["url"].as_str().unwrap_or_default());
+        let is_same = |it: &&Value| it["url"].as_str().is_some_and(|url| endpoint.is_at(url));
+        let model = own.as_array().and_then(|all| all.iter().find(is_same)).unwrap_or(&own[0]);
         let mut whole = model.as_object().cloned().unwrap_or_default();
         whole.extend(remote.as_object().cloned().unwrap_or_default());
         Value::Object(whole)

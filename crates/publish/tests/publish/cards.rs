@@ -119,6 +119,16 @@ async fn a_cards_private_endpoints_are_not_published() {
     let published: String = site.files().into_values().collect();
     assert!(["0.0.0.0", "hunter2", "10.0.0.7"].iter().all(|it| !published.contains(it)));
     assert!(published.contains("grpc.shop.test"));
+
+    let remote = |url, header| json!({"type": "sse", "url": url, "headers": [{"name": header}]});
+    let public = remote("https://agents.shop.test/mcp", "X-Tenant");
+    let remotes = json!([remote("http://10.0.0.7/mcp", "X-Internal"), public]);
+    site.write("card.json", json!({"name": "test.shop/billing", "remotes": remotes}).to_string());
+    site.publish(&[
+        SIGNED,
+        "[[agents]]\nname = \"billing\"\nprotocol = \"mcp\"\ncard = \"card.json\"\n",
+    ]);
+    assert_eq!(site.json("mcp/server-card.json")["remotes"], json!([public]));
 }
 
 #[tokio::test]
