@@ -62,8 +62,12 @@ pub(crate) fn parse(path: &Path, bytes: &[u8]) -> Result<Settings, String> {
 /// `text` with spaces in place of its comments and trailing commas, so that errors keep their lines.
 fn plain_json(text: &str) -> Result<String, String> {
     let mut bytes = text.as_bytes().to_vec();
-    json_strip_comments::strip_slice(&mut bytes)
-        .map_err(|_| "it has a `/` outside quotes that begins no comment")?;
+    if json_strip_comments::strip_slice(&mut bytes).is_err() {
+        // The stripper does not say where it stopped, but that is the last byte that it blanked.
+        let at = text.bytes().zip(&bytes).rposition(|(was, is)| was != *is).unwrap_or(0);
+        let line = 1 + text.bytes().take(at).filter(|byte| *byte == b'\n').count();
+        return Err(format!("a comment is not closed, or a `/` begins none, at line {line}"));
+    }
     if bytes.trim_ascii().is_empty() {
         return Err("it is empty".into());
     }

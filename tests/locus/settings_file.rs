@@ -65,6 +65,7 @@ fn an_error_names_the_file_the_setting_and_the_line() {
     for (name, text, expected) in [
         ("a.toml", "view = 'a'\nstrikes = 0", "strikes at line 2: it must be from 1"),
         ("a.json", "{\"view\": \"a\",\n\"strikes\": 0\n}", "strikes at line 2: it must be from 1"),
+        ("a.json", "{ // ours\n\"view\": a/b,\n\"strikes\": 1}", "begins none, at line 2"),
         ("a.toml", "\nstale_limit = 24", "stale_limit at line 2: \"24\" is not a duration"),
         ("a.toml", "stale_if_error = '1h'\nstale_limit = '2h'", "stale_if_error at line 1: "),
         ("a.toml", "allow = [\n'a.test',\n'1/2/3',\n]", "allow at line 3: \"1/2/3\""),
