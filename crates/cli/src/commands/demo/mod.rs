@@ -1,6 +1,7 @@
 //! `locus demo`: a skill's life, against real servers on loopback. Each step checks what it shows.
 
 mod stage;
+mod tools;
 
 use std::hint::black_box;
 
@@ -33,6 +34,7 @@ pub(super) async fn run(format: Format) -> Result<Status> {
     let locus = restart_in_outage(&stage, &query, &endpoint).await?;
     let endpoint = move_under_load(&stage, &locus, &query).await?;
     recovered(&stage, &locus, &query, &endpoint).await?;
+    tools::search_and_call(&stage, &locus).await?;
     locus.shutdown().await?;
     Ok(Status::Success)
 }
