@@ -5,6 +5,7 @@ use agent_locus_core::{AddressPolicy, Agent, Problem, Query, Timestamp};
 use bytes::Bytes;
 
 use crate::Export;
+use crate::state::pins::PinSet;
 use crate::state::{CachedAnswer, Health, StoredSkill};
 use crate::store::{FORMAT_VERSION, Record, decode, encode};
 
@@ -16,6 +17,16 @@ pub type Rewriter = fn(&[u8]) -> Result<Bytes, String>;
 /// One for each kind of record.
 pub const REWRITERS: &[Rewriter] =
     &[rewrite::<CachedAnswer>, rewrite::<Health>, rewrite::<StoredSkill>, rewrite_journal];
+
+/// A pin record with `json`. Without a true checksum, no input would be read.
+pub fn with_checksum(json: &str) -> Vec<u8> {
+    format!("{:08x} {json}", crc32fast::hash(json.as_bytes())).into()
+}
+
+/// Reads a pin record and writes it again.
+pub fn rewritten_pins(record: &[u8]) -> Option<Bytes> {
+    PinSet::read(record)?.record()
+}
 
 /// `payload` in a sound envelope.
 pub fn sealed(payload: &[u8]) -> Vec<u8> {

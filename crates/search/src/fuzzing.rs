@@ -11,6 +11,8 @@ pub use crate::registries::fuzzing::{Row, list, page};
 pub use crate::sources::a2a::signature::fuzzing::card_payloads;
 pub use crate::sources::aid::proof::fuzzing::aid_proof;
 pub use crate::sources::dns_aid::fuzzing as dns_aid;
+#[cfg(feature = "probe")]
+pub use crate::sources::mcp_probe::fuzzing::repaired_mcp_result;
 use crate::sources::robots::RobotRules;
 use crate::sources::{aid, mcp_dns, sitemap};
 use agent_locus_net::parse::budget::Budget;

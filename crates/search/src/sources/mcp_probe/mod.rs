@@ -2,6 +2,8 @@
 
 mod body;
 mod error;
+#[cfg(fuzzing)]
+pub(crate) mod fuzzing;
 mod handshake;
 mod known;
 mod list;
