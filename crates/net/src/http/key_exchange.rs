@@ -4,7 +4,7 @@
 //! process: ten times as long as a whole walk. A library has no way to turn that off.
 
 use aws_lc_rs::agreement::{self, Algorithm, PrivateKey, PublicKey, UnparsedPublicKey};
-use ml_kem::{Ciphertext, Decapsulate as _, DecapsulationKey, KeyExport as _, MlKem768};
+use libcrux_ml_kem::mlkem768::{self, MlKem768Ciphertext, MlKem768PrivateKey};
 use rustls::crypto::{
     ActiveKeyExchange, GetRandomFailed, SecureRandom, SharedSecret, SupportedKxGroup,
 };
@@ -91,7 +91,7 @@ impl ActiveKeyExchange for CurveExchange {
 struct X25519MlKem768;
 
 struct HybridExchange {
-    kem: DecapsulationKey<MlKem768>,
+    kem: MlKem768PrivateKey,
     curve: Box<dyn ActiveKeyExchange>,
     share: Vec<u8>,
 }
@@ -100,9 +100,9 @@ impl SupportedKxGroup for X25519MlKem768 {
     fn start(&self) -> Result<Box<dyn ActiveKeyExchange>, Error> {
         let mut seed = Zeroizing::new([0; 64]);
         SystemRandom.fill(&mut *seed)?;
-        let kem = DecapsulationKey::<MlKem768>::from_seed((*seed).into());
+        let (kem, public) = mlkem768::generate_key_pair(*seed).into_parts();
         let curve = X25519.start()?;
-        let share = [&kem.encapsulation_key().to_bytes()[..], curve.pub_key()].concat();
+        let share = [public.as_ref(), curve.pub_key()].concat();
         Ok(Box::new(HybridExchange { kem, curve, share }))
     }
 
@@ -118,8 +118,8 @@ impl SupportedKxGroup for X25519MlKem768 {
 impl ActiveKeyExchange for HybridExchange {
     fn complete(self: Box<Self>, peer: &[u8]) -> Result<SharedSecret, Error> {
         let (ciphertext, point) = peer.split_last_chunk::<32>().ok_or(INVALID_SHARE)?;
-        let ciphertext = Ciphertext::<MlKem768>::try_from(ciphertext).map_err(|_| INVALID_SHARE)?;
-        let kem_secret = Zeroizing::new(<[u8; 32]>::from(self.kem.decapsulate(&ciphertext)));
+        let ciphertext = MlKem768Ciphertext::try_from(ciphertext).map_err(|_| INVALID_SHARE)?;
+        let kem_secret = Zeroizing::new(mlkem768::decapsulate(&self.kem, &ciphertext));
         let curve_secret = self.curve.complete(point)?;
         Ok([&kem_secret[..], curve_secret.secret_bytes()].concat().into())
     }
@@ -137,10 +137,10 @@ impl ActiveKeyExchange for HybridExchange {
 mod tests {
     use rustls::crypto::aws_lc_rs::DEFAULT_KX_GROUPS;
 
-    use super::GROUPS;
+    use super::{GROUPS, P256, P384, SupportedKxGroup as _};
 
     #[test]
-    fn each_of_rustlss_groups_agrees_on_the_secret_and_a_bad_share_is_refused() {
+    fn each_default_group_of_rustls_agrees_on_the_secret_and_a_bad_share_is_refused() {
         for theirs in DEFAULT_KX_GROUPS {
             let ours = GROUPS.iter().find(|it| it.name() == theirs.name()).unwrap();
             let start = || ours.start().unwrap();
@@ -156,6 +156,20 @@ mod tests {
             let longer = [&share[..], &[0]].concat();
             for bad in [&[][..], &share[1..], &longer, &vec![0; share.len()]] {
                 assert!(start().complete(bad).is_err(), "{:?}", ours.name());
+            }
+        }
+    }
+
+    #[test]
+    fn a_point_has_to_be_uncompressed_and_on_its_curve() {
+        for curve in [&P256, &P384] {
+            let point = curve.start().unwrap().pub_key().to_vec();
+            let (last, front) = point.split_last().unwrap();
+            let compressed = [&[2 + last % 2], &point[1..=curve.key_bytes]].concat();
+            let hybrid = [&[6 + last % 2], &point[1..]].concat();
+            let off_curve = [front, &[last ^ 1]].concat();
+            for bad in [compressed, hybrid, off_curve] {
+                assert!(curve.start().unwrap().complete(&bad).is_err());
             }
         }
     }

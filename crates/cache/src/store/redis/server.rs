@@ -106,6 +106,9 @@ impl Server {
             }
         };
         let provider = Arc::new(rustls::crypto::aws_lc_rs::default_provider());
+        // The first use of aws-lc's generator in a process takes 40 ms.
+        let random = provider.secure_random;
+        _ = tokio::task::spawn_blocking(move || random.fill(&mut [0])).await?;
         let config = ClientConfig::builder_with_provider(provider)
             .with_safe_default_protocol_versions()
             .map_err(io::Error::other)?
