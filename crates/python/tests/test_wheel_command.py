@@ -1,8 +1,8 @@
 """The `locus` command that the wheel installs."""
 
 import json
+import os
 import signal
-import socket
 import subprocess
 import sys
 from pathlib import Path
@@ -35,18 +35,17 @@ def test_output_and_exit_codes_are_the_programs() -> None:
     assert refused.stderr.startswith("error: ")
 
 
-def test_an_interrupt_ends_a_look_up() -> None:
-    with socket.socket(type=socket.SOCK_DGRAM) as silent:
-        silent.bind(("127.0.0.1", 0))
-        silent.settimeout(30)
-        server = "{}:{}".format(*silent.getsockname())
-        with subprocess.Popen(
-            [SCRIPTS / "locus", "discover", "shop.test", "--no-store", "--dns", server],
-            stderr=subprocess.PIPE,
-            # A shell ignores the signal in its background jobs, and their children inherit that.
-            preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
-        ) as command:
-            silent.recv(512)
-            command.send_signal(signal.SIGINT)
-            _, errors = command.communicate(timeout=30)
+def test_an_interrupt_ends_a_command_that_is_waiting(tmp_path: Path) -> None:
+    pipe = tmp_path / "card.json"
+    os.mkfifo(pipe)
+    command = subprocess.Popen(
+        [SCRIPTS / "locus", "inspect", pipe],
+        stderr=subprocess.PIPE,
+        # A shell ignores the signal in its background jobs, and their children inherit that.
+        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
+    )
+    # Opening it waits until the command has done so too.
+    with command, pipe.open("w"):
+        command.send_signal(signal.SIGINT)
+        _, errors = command.communicate(timeout=30)
     assert (command.returncode, errors) == (-signal.SIGINT, b"")
