@@ -88,6 +88,10 @@ impl Indexer {
         if !cache.has_changed_agents() {
             return Ok(());
         }
-        off_thread(move || finder.update_known(cache.take_changed_agents())).await
+        let update = move || {
+            finder.update_known(cache.take_changed_agents());
+            Ok(())
+        };
+        off_thread(update).await
     }
 }

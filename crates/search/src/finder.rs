@@ -116,15 +116,14 @@ impl Finder {
     pub fn update_known(
         &self,
         changes: impl IntoIterator<Item = (Digest, Vec<(Target, Arc<Agent>)>)>,
-    ) -> Result<(), Problem> {
+    ) {
         let _updating = self.updating.lock();
         let before = self.known.lock().clone();
         let changes = changes
             .into_iter()
             .map(|(target, agents)| (target, agents.into_iter().map(ListedAgent::known).collect()));
-        let after = before.with_owners_replaced(changes)?;
+        let after = before.with_owners_replaced(changes);
         *self.known.lock() = after;
-        Ok(())
     }
 
     /// The best `limit` agents for the query's text that pass its filters. Its target is ignored.
@@ -213,7 +212,7 @@ impl Finder {
         let policy = self.policy.clone();
         let ranked = move || {
             let approvals = approvals.transpose()?;
-            rank(&ranking, &HitFilter::new(&query, &policy, approvals.as_deref()))
+            Ok(rank(&ranking, &HitFilter::new(&query, &policy, approvals.as_deref())))
         };
         match if is_slow { off_thread(ranked).await } else { ranked() } {
             Ok((ranked, problems)) => {

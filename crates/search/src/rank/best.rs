@@ -5,11 +5,11 @@ use std::ptr;
 use std::sync::Arc;
 
 use agent_locus_core::{Protocol, Tool};
-use tantivy::{DocId, Score};
 
-use super::Unit;
 use super::index::by_name;
+use super::postings::DocId;
 use super::segment::Segment;
+use super::{Score, Unit};
 use crate::registries::listed::{ListedAgent, UNSTATED_PROTOCOL};
 
 #[derive(Clone, Copy)]

@@ -1,60 +1,58 @@
 //! What is indexed of an agent and of each of its tools.
 
-use std::sync::LazyLock;
-
 use agent_locus_core::{Agent, Tool};
-use tantivy::TantivyDocument;
-use tantivy::schema::{Field, IndexRecordOption, STRING, Schema, TextFieldIndexing, TextOptions};
+use smol_str::{SmolStr, StrExt as _};
 
 use super::entry;
-use super::words::{searchable, spelt_out};
+use super::postings::FieldIndex;
+use super::words::{Stems, searchable, spelt_out};
 
-pub(super) const ANALYZER_NAME: &str = "words";
-
-pub(super) struct Fields {
-    pub(super) schema: Schema,
-    /// The few words that say what it is. They are in `text` too, and so count twice.
-    pub(super) name: Field,
-    pub(super) text: Field,
+#[derive(Clone, Copy)]
+pub(super) enum Field {
+    /// The few words that say what it is. They are in `Text` too, and so count twice.
+    Name,
+    Text,
     /// An agent's whole capabilities and tags, in lower case.
-    pub(super) labels: Field,
+    Labels,
 }
 
-pub(super) static FIELDS: LazyLock<Fields> = LazyLock::new(|| {
-    let indexing = TextFieldIndexing::default()
-        .set_tokenizer(ANALYZER_NAME)
-        .set_index_option(IndexRecordOption::WithFreqs);
-    let options = TextOptions::default().set_indexing_options(indexing);
-    let mut schema = Schema::builder();
-    let name = schema.add_text_field("name", options.clone());
-    let text = schema.add_text_field("text", options);
-    let labels = schema.add_text_field("labels", STRING);
-    Fields { schema: schema.build(), name, text, labels }
-});
-
-pub(super) fn agent_document(agent: &Agent) -> TantivyDocument {
-    let mut document = TantivyDocument::new();
-    for name in [&agent.name].into_iter().chain(&agent.tags) {
-        document.add_text(FIELDS.name, spelt_out(name));
-        document.add_text(FIELDS.text, searchable(name));
-    }
-    for text in entry::other_capabilities(agent).chain(&agent.description) {
-        document.add_text(FIELDS.text, searchable(text));
-    }
-    for label in agent.capabilities.iter().chain(&agent.tags) {
-        document.add_text(FIELDS.labels, label.to_lowercase());
-    }
-    document
+/// Every field of a segment's documents.
+#[derive(Default)]
+pub(super) struct TextIndex {
+    name: FieldIndex,
+    text: FieldIndex,
+    labels: FieldIndex,
 }
 
-pub(super) fn tool_document(agent: &Agent, tool: &Tool) -> TantivyDocument {
-    let mut document = TantivyDocument::new();
-    document.add_text(FIELDS.name, spelt_out(&tool.name));
-    let names = [&tool.name, &agent.name].into_iter().chain(&tool.annotations.title);
-    for text in names.chain(&tool.tags).chain(&tool.examples) {
-        document.add_text(FIELDS.text, searchable(text));
+impl TextIndex {
+    pub(super) fn field(&self, field: Field) -> &FieldIndex {
+        match field {
+            Field::Name => &self.name,
+            Field::Text => &self.text,
+            Field::Labels => &self.labels,
+        }
     }
-    document.add_text(FIELDS.text, searchable(entry::description(agent, tool).unwrap_or_default()));
-    document.add_text(FIELDS.text, searchable(&entry::parameters(agent, tool)));
-    document
+
+    pub(super) fn push_agent(&mut self, agent: &Agent, stems: &mut Stems) {
+        let names = || [&agent.name].into_iter().chain(&agent.tags);
+        self.name.push(stems.of_all(names().map(|name| spelt_out(name))));
+
+        let texts = names().chain(entry::other_capabilities(agent)).chain(&agent.description);
+        self.text.push(stems.of_all(texts.map(|text| searchable(text))));
+
+        let labels = agent.capabilities.iter().chain(&agent.tags);
+        self.labels.push(labels.map(|label| label.to_lowercase_smolstr()));
+    }
+
+    pub(super) fn push_tool(&mut self, agent: &Agent, tool: &Tool, stems: &mut Stems) {
+        self.name.push(stems.of_all([spelt_out(&tool.name)]));
+
+        let parameters = entry::parameters(agent, tool);
+        let names = [&tool.name, &agent.name].into_iter().chain(&tool.annotations.title);
+        let texts = names.chain(&tool.tags).chain(&tool.examples).map(SmolStr::as_str);
+        let texts = texts.chain(entry::description(agent, tool)).chain([parameters.as_str()]);
+        self.text.push(stems.of_all(texts.map(searchable)));
+
+        self.labels.push([]);
+    }
 }

@@ -1,7 +1,6 @@
 //! The floor on relevance: whether a hit serves a request, or is only the nearest thing to it.
 
-use tantivy::Score;
-
+use super::Score;
 use super::statistics::Statistics;
 use super::words::Word;
 
@@ -38,7 +37,7 @@ impl Floor {
 
     pub(super) fn of_words(words: &[Word], statistics: &Statistics<'_>) -> Self {
         let weight = |word: &Word| {
-            let is_known = Statistics::terms_of(word).iter().any(|it| statistics.is_in_use(it));
+            let is_known = statistics.is_in_use(word);
             if word.may_be_value && !is_known { VALUE_WEIGHT } else { statistics.rarity(word) }
         };
         Self::Words(words.iter().map(weight).collect())

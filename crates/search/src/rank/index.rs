@@ -3,8 +3,7 @@
 use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 use std::sync::Arc;
 
-use agent_locus_core::{Agent, Digest, Problem};
-use agent_locus_net::internal;
+use agent_locus_core::{Agent, Digest};
 
 use super::segment::Segment;
 use crate::registries::listed::ListedAgent;
@@ -21,7 +20,7 @@ pub(crate) struct Index {
 
 impl Index {
     /// An index of `listings`, which shares with this one every segment that is unchanged. It blocks.
-    pub(crate) fn updated(&self, listings: Vec<ListedAgent>) -> Result<Self, Problem> {
+    pub(crate) fn updated(&self, listings: Vec<ListedAgent>) -> Self {
         let documents: usize = listings.iter().map(size).sum();
         let count = documents.div_ceil(DOCUMENTS_PER_SEGMENT).next_power_of_two();
         let mut groups = vec![Vec::new(); count];
@@ -34,10 +33,10 @@ impl Index {
             group.sort_by(by_name);
             segments.push(match self.segments.iter().find(|it| it.listings().eq(&group)) {
                 Some(unchanged) => unchanged.clone(),
-                None => Segment::build(group).map_err(internal)?,
+                None => Segment::build(group),
             });
         }
-        Ok(Self { segments: segments.into() })
+        Self { segments: segments.into() }
     }
 
     /// This index with new listings for some owners, which are named by their digests. It blocks.
@@ -46,7 +45,7 @@ impl Index {
     pub(crate) fn with_owners_replaced(
         &self,
         changes: impl IntoIterator<Item = (Digest, Vec<ListedAgent>)>,
-    ) -> Result<Self, Problem> {
+    ) -> Self {
         let mut segments = self.segments.to_vec();
         let mut added = Vec::new();
         for (owner, mut listings) in changes {
@@ -84,11 +83,11 @@ impl Index {
             documents -= size(&listed);
             batch.push(listed);
             if batch_documents >= DOCUMENTS_PER_SEGMENT || documents == 0 {
-                kept.push(Segment::build(std::mem::take(&mut batch)).map_err(internal)?);
+                kept.push(Segment::build(std::mem::take(&mut batch)));
                 batch_documents = 0;
             }
         }
-        Ok(Self { segments: kept.into() })
+        Self { segments: kept.into() }
     }
 }
 
@@ -131,9 +130,9 @@ mod tests {
     #[test]
     fn only_the_listings_of_an_owner_that_has_changed_are_indexed_again() {
         let crowd = (0..500).map(|number| owner(number, &["one", "two"]));
-        let before = Index::default().with_owners_replaced(crowd).unwrap();
+        let before = Index::default().with_owners_replaced(crowd);
         for (names, count) in [(&["two", "one"][..], 0), (&["one", "three"], 2), (&[], 0)] {
-            let after = before.with_owners_replaced([owner(7, names)]).unwrap();
+            let after = before.with_owners_replaced([owner(7, names)]);
             assert_eq!(rebuilt(&before, &after), count, "{names:?}");
         }
     }
@@ -146,7 +145,7 @@ mod tests {
             let name = format!("agent{step}");
             let names = [name.as_str(), "other"];
             let (digest, listings) = owner(step * step % 101, &names[..step % 3]);
-            index = index.with_owners_replaced([(digest, listings.clone())]).unwrap();
+            index = index.with_owners_replaced([(digest, listings.clone())]);
             latest.insert(digest, listings);
             assert!(index.segments.len() <= 5);
         }

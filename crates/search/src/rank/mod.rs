@@ -1,13 +1,15 @@
-//! One ranking over every pool of listings: BM25 by tantivy, with statistics that all pools share,
+//! One ranking over every pool of listings: BM25, with statistics that all pools share,
 //! and with any model's cosine added.
 
 mod best;
+mod bm25;
 pub(crate) mod entry;
 mod fields;
 mod filter;
 mod floor;
 mod index;
 mod merge;
+mod postings;
 mod reason;
 mod scorer;
 mod segment;
@@ -19,7 +21,6 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering;
 
 use agent_locus_core::{Problem, QueryExt as _};
-use agent_locus_net::internal;
 use best::Best;
 pub(crate) use filter::{HitFilter, is_named, is_wanted_source};
 use floor::{BACKGROUND_RANK, Floor};
@@ -34,6 +35,8 @@ use crate::Hit;
 use crate::registries::ListingIssues;
 use crate::registries::listed::ListedAgent;
 use crate::semantic::QueryVector;
+
+type Score = f32;
 
 /// What a search gives one hit for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -88,23 +91,22 @@ pub(crate) struct Ranking {
 
 /// The best hits, and what was left out. Where pools list the same agent, the earlier pool's account
 /// of it is kept.
-pub(crate) fn rank(
-    ranking: &Ranking,
-    filter: &HitFilter<'_>,
-) -> Result<(Vec<Hit>, Vec<Problem>), Problem> {
+pub(crate) fn rank(ranking: &Ranking, filter: &HitFilter<'_>) -> (Vec<Hit>, Vec<Problem>) {
     let Ranking { pools, unit, limit, meaning } = ranking;
     let query = filter.query;
     let text = query.wanted_text().unwrap_or_default();
     let words = words::words(text);
-    let statistics = Statistics::new(pools, &words).map_err(internal)?;
-    let scorer = Scorer::new(&statistics, query, &words, meaning.as_ref()).map_err(internal)?;
-    let Some(scorer) = scorer else { return Ok(Default::default()) };
+    let statistics = Statistics::new(pools);
+    if statistics.documents() == 0 {
+        return Default::default();
+    }
+    let scorer = Scorer::new(&statistics, query, &words, meaning.as_ref());
 
     let mut merger = Merger::new(*unit);
     let mut problems = Vec::new();
     for pool in pools {
         let wanted = BACKGROUND_RANK.max(*limit);
-        problems.extend(add_best(&mut merger, pool, &scorer, filter, *unit, wanted)?);
+        problems.extend(add_best(&mut merger, pool, &scorer, filter, *unit, wanted));
     }
     problems.extend(filter.unapproved_matches());
     let (agents, merged) = merger.finish();
@@ -116,7 +118,7 @@ pub(crate) fn rank(
     } else {
         Floor::of_words(&words, &statistics)
     };
-    let mut explainer = Explainer::new(query, &words, *unit, meaning.is_some());
+    let explainer = Explainer::new(query, &words, *unit, meaning.is_some());
     let mut hits = Vec::new();
     for MergedHit { agent, score, found_in, tool } in merged.into_iter().take(*limit) {
         let listed = &agents[agent];
@@ -131,7 +133,7 @@ pub(crate) fn rank(
             owner: listed.owner_query(),
         });
     }
-    Ok((hits, problems))
+    (hits, problems)
 }
 
 /// Gives `merger` at least the `wanted` best of one pool. Returns the addresses that were refused.
@@ -142,12 +144,12 @@ fn add_best(
     filter: &HitFilter<'_>,
     unit: Unit,
     wanted: usize,
-) -> Result<Vec<Problem>, Problem> {
+) -> Vec<Problem> {
     // Spares make up for those that merge. If too many addresses are forbidden, it looks further.
     let mut count = wanted.saturating_mul(2);
     loop {
         let mut best = Best::new(unit, count, |listed| filter.passes(listed, pool.origin));
-        scorer.score(pool, &mut best).map_err(internal)?;
+        scorer.score(pool, &mut best);
         let mut matches = best.finish();
         let is_exhausted = matches.len() < count;
 
@@ -173,6 +175,6 @@ fn add_best(
             let found_in = Arc::clone(&it.listed.agent);
             merger.add_hit(MergedHit { agent, score: it.score, found_in, tool: it.tool.cloned() });
         }
-        return Ok(refusals.problems().collect());
+        return refusals.problems().collect();
     }
 }

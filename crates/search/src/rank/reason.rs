@@ -2,13 +2,12 @@
 
 use agent_locus_core::{Agent, Query, QueryExt as _, SourceId, Tool, printable};
 
-use super::words::{Word, WordFinder};
+use super::words::{Word, find};
 use super::{Unit, entry};
 
 pub(super) struct Explainer<'a> {
     query: &'a Query,
     words: &'a [Word],
-    finder: WordFinder<'a>,
     unit: Unit,
     is_semantic: bool,
 }
@@ -21,11 +20,11 @@ pub(super) struct Explanation {
 
 impl<'a> Explainer<'a> {
     pub(super) fn new(query: &'a Query, words: &'a [Word], unit: Unit, is_semantic: bool) -> Self {
-        Self { query, words, finder: WordFinder::new(words), unit, is_semantic }
+        Self { query, words, unit, is_semantic }
     }
 
     pub(super) fn explain(
-        &mut self,
+        &self,
         agent: &Agent,
         tool: Option<&Tool>,
         score: f32,
@@ -69,36 +68,36 @@ impl<'a> Explainer<'a> {
         Explanation { reason: printable(&clauses.join("; ")).into_owned(), has_word }
     }
 
-    fn in_agent(&mut self, agent: &Agent, tool: Option<&Tool>) -> Vec<(String, Vec<bool>)> {
-        let finder = &mut self.finder;
+    fn in_agent(&self, agent: &Agent, tool: Option<&Tool>) -> Vec<(String, Vec<bool>)> {
+        let words = self.words;
         let first = match tool.filter(|_| !agent.tools.is_empty()) {
             Some(tool) => {
                 let parameters = entry::parameters(agent, tool);
                 let texts = tool.description.iter().chain(&tool.annotations.title);
                 let texts = texts.chain([&tool.name]).chain(&tool.tags).chain(&tool.examples);
                 let texts = texts.map(|text| text.as_str()).chain([parameters.as_str()]);
-                (format!("tool {}", tool.name), finder.find(texts))
+                (format!("tool {}", tool.name), find(words, texts))
             }
-            None => ("capabilities".into(), finder.find(entry::other_capabilities(agent))),
+            None => ("capabilities".into(), find(words, entry::other_capabilities(agent))),
         };
         vec![
             first,
-            ("name".into(), finder.find([&agent.name])),
-            ("tags".into(), finder.find(&agent.tags)),
-            ("description".into(), finder.find(&agent.description)),
+            ("name".into(), find(words, [&agent.name])),
+            ("tags".into(), find(words, &agent.tags)),
+            ("description".into(), find(words, &agent.description)),
         ]
     }
 
-    fn in_tool(&mut self, agent: &Agent, tool: &Tool) -> Vec<(String, Vec<bool>)> {
-        let finder = &mut self.finder;
+    fn in_tool(&self, agent: &Agent, tool: &Tool) -> Vec<(String, Vec<bool>)> {
+        let words = self.words;
         let whose = if tool.description.is_some() { "description" } else { "agent's description" };
         vec![
-            ("name".into(), finder.find([&tool.name].into_iter().chain(&tool.annotations.title))),
-            (whose.into(), finder.find(entry::description(agent, tool))),
-            ("examples".into(), finder.find(&tool.examples)),
-            ("tags".into(), finder.find(&tool.tags)),
-            ("arguments".into(), finder.find([entry::parameters(agent, tool)])),
-            ("agent's name".into(), finder.find([&agent.name])),
+            ("name".into(), find(words, [&tool.name].into_iter().chain(&tool.annotations.title))),
+            (whose.into(), find(words, entry::description(agent, tool))),
+            ("examples".into(), find(words, &tool.examples)),
+            ("tags".into(), find(words, &tool.tags)),
+            ("arguments".into(), find(words, [entry::parameters(agent, tool)])),
+            ("agent's name".into(), find(words, [&agent.name])),
         ]
     }
 }

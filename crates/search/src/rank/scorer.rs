@@ -1,17 +1,15 @@
 //! A query's scores, on the same scale in every segment.
 
 use agent_locus_core::{Query, QueryExt as _};
-use tantivy::query::{AllQuery, BooleanQuery, ConstScoreQuery};
-use tantivy::query::{EnableScoring, Query as TextQuery, TermQuery, Weight};
-use tantivy::schema::IndexRecordOption;
-use tantivy::{Score, Term};
 
 use super::best::Best;
-use super::fields::FIELDS;
+use super::bm25::WeightedTerm;
+use super::fields::Field;
+use super::postings::DocId;
 use super::segment::Segment;
 use super::statistics::Statistics;
 use super::words::Word;
-use super::{Origin, Pool};
+use super::{Origin, Pool, Score};
 use crate::registries::listed::ListedAgent;
 use crate::semantic::QueryVector;
 
@@ -19,53 +17,34 @@ use crate::semantic::QueryVector;
 const WORD_WEIGHT: Score = 0.04;
 /// Unrelated texts are about this similar.
 const LEAST_COSINE: Score = 0.1;
-/// With more terms, passing over documents (block-max WAND) takes longer than scoring them all.
-const MAX_TERMS_TO_PRUNE: usize = 8;
 
 pub(super) struct Scorer<'a> {
-    /// `None` if the query has no word that is in any document.
-    words: Option<Box<dyn Weight>>,
-    term_count: usize,
+    words: Vec<WeightedTerm<'a>>,
     meaning: Option<&'a QueryVector>,
     rare_word_score: Score,
-    /// Finds the agents that have the wanted capabilities.
-    labels: Box<dyn Weight>,
+    /// The wanted capabilities.
+    labels: Vec<WeightedTerm<'a>>,
     has_text: bool,
-    has_labels: bool,
 }
 
 impl<'a> Scorer<'a> {
-    /// `None` if there is no document.
     pub(super) fn new(
         statistics: &Statistics<'_>,
-        query: &Query,
-        words: &[Word],
+        query: &'a Query,
+        words: &'a [Word],
         meaning: Option<&'a QueryVector>,
-    ) -> tantivy::Result<Option<Self>> {
-        let Some(any) = statistics.any_searcher() else { return Ok(None) };
-        let scoring = EnableScoring::enabled_from_statistics_provider(statistics, any);
-
-        let terms = words.iter().flat_map(Statistics::terms_of);
-        let terms: Vec<_> = terms.filter(|it| statistics.is_in_use(it)).map(term_query).collect();
-        let term_count = terms.len();
-        let words = (!terms.is_empty()).then(|| BooleanQuery::union(terms).weight(scoring));
-
-        let capabilities = query.wanted_capabilities();
-        let labels = capabilities.iter().map(|it| Term::from_field_text(FIELDS.labels, it));
-        let labels: Box<dyn TextQuery> = if capabilities.is_empty() {
-            Box::new(ConstScoreQuery::new(Box::new(AllQuery), 0.0))
-        } else {
-            Box::new(BooleanQuery::intersection(labels.map(term_query).collect()))
+    ) -> Self {
+        let in_each_field = |word: &'a Word| {
+            [Field::Name, Field::Text].map(|field| WeightedTerm::new(field, &word.stem, statistics))
         };
-        Ok(Some(Self {
-            words: words.transpose()?,
-            term_count,
+        let labels = query.wanted_capabilities().iter();
+        Self {
+            words: words.iter().flat_map(in_each_field).collect(),
             meaning,
             rare_word_score: statistics.rare_word_score(),
-            labels: labels.weight(scoring)?,
+            labels: labels.map(|it| WeightedTerm::new(Field::Labels, it, statistics)).collect(),
             has_text: query.wanted_text().is_some_and(|text| !text.is_empty()),
-            has_labels: !capabilities.is_empty(),
-        }))
+        }
     }
 
     /// Offers `best` each document of the pool that matches.
@@ -73,40 +52,46 @@ impl<'a> Scorer<'a> {
         &self,
         pool: &'p Pool,
         best: &mut Best<'p, impl Fn(&ListedAgent) -> bool>,
-    ) -> tantivy::Result<()> {
+    ) {
         for segment in pool.index.segments.iter() {
             match self.meaning {
-                Some(meaning) => self.by_meaning(meaning, segment, best)?,
-                None => self.by_words(segment, best)?,
+                Some(meaning) => self.by_meaning(meaning, segment, best),
+                None => self.by_words(segment, best),
             }
         }
-        let needs_no_word = self.has_labels || !self.has_text || pool.origin == Origin::Chosen;
+        let needs_no_word =
+            !self.labels.is_empty() || !self.has_text || pool.origin == Origin::Chosen;
         if needs_no_word && !best.is_full() {
             best.begin_next_round();
             for segment in pool.index.segments.iter() {
-                self.by_labels(segment, best)?;
+                self.by_labels(segment, best);
             }
         }
-        Ok(())
+    }
+
+    /// For each document. It is zero for one that has none of the words.
+    fn word_scores(&self, segment: &Segment) -> Vec<Score> {
+        let mut scores = vec![0.0; segment.id_count()];
+        for term in &self.words {
+            for (id, score) in term.scores(segment) {
+                scores[id as usize] += score;
+            }
+        }
+        scores
     }
 
     fn by_words<'p>(
         &self,
         segment: &'p Segment,
         best: &mut Best<'p, impl Fn(&ListedAgent) -> bool>,
-    ) -> tantivy::Result<()> {
-        let Some(words) = &self.words else { return Ok(()) };
-        for reader in segment.searcher().segment_readers() {
-            if self.term_count > MAX_TERMS_TO_PRUNE {
-                words.for_each(reader, &mut |id, score| best.offer(segment, id, score))?;
-            } else {
-                words.for_each_pruning(best.threshold(), reader, &mut |id, score| {
-                    best.offer(segment, id, score);
-                    best.threshold()
-                })?;
+    ) {
+        let mut least = best.threshold().max(0.0);
+        for (id, score) in (0..).zip(self.word_scores(segment)) {
+            if score > least {
+                best.offer(segment, id, score);
+                least = best.threshold().max(0.0);
             }
         }
-        Ok(())
     }
 
     fn by_meaning<'p>(
@@ -114,46 +99,43 @@ impl<'a> Scorer<'a> {
         meaning: &QueryVector,
         segment: &'p Segment,
         best: &mut Best<'p, impl Fn(&ListedAgent) -> bool>,
-    ) -> tantivy::Result<()> {
-        let mut bonuses = vec![0.0; segment.searcher().num_docs() as usize];
+    ) {
+        let word_scores = self.word_scores(segment);
         let weight = WORD_WEIGHT / self.rare_word_score;
-        if let Some(words) = &self.words {
-            for reader in segment.searcher().segment_readers() {
-                words.for_each(reader, &mut |id, score| bonuses[id as usize] = weight * score)?;
-            }
-        }
         for (listed, ids) in segment.listings_with_ids() {
             let Some(vectors) = listed.vectors.get() else { continue };
             for (id, cosine) in ids.clone().zip(vectors.cosines(meaning)) {
-                let bonus = bonuses[id as usize];
+                let bonus = weight * word_scores[id as usize];
                 if cosine >= LEAST_COSINE || bonus > 0.0 {
                     best.offer(segment, id, cosine.max(0.0) + bonus);
                 }
             }
         }
-        Ok(())
     }
 
-    /// With text, these rank after all that match it.
+    /// The listings that have every wanted capability. With text, they rank after all that match it.
     fn by_labels<'p>(
         &self,
         segment: &'p Segment,
         best: &mut Best<'p, impl Fn(&ListedAgent) -> bool>,
-    ) -> tantivy::Result<()> {
-        for reader in segment.searcher().segment_readers() {
-            self.labels.for_each_pruning(best.threshold(), reader, &mut |id, score| {
-                if let Some((_, ids)) = segment.listing_of(id).filter(|(_, ids)| ids.start == id) {
-                    for id in ids.clone() {
-                        best.offer(segment, id, if self.has_text { 0.0 } else { score });
-                    }
+    ) {
+        let Some((first, others)) = self.labels.split_first() else {
+            for id in 0..segment.id_count() as DocId {
+                best.offer(segment, id, 0.0);
+            }
+            return;
+        };
+        for (agent, first_score) in first.scores(segment) {
+            let others = others.iter().map(|label| label.score_of(segment, agent));
+            let Some(other_scores) = others.sum::<Option<Score>>() else { continue };
+            let score = if self.has_text { 0.0 } else { first_score + other_scores };
+            if score > best.threshold()
+                && let Some((_, ids)) = segment.listing_of(agent)
+            {
+                for id in ids.clone() {
+                    best.offer(segment, id, score);
                 }
-                best.threshold()
-            })?;
+            }
         }
-        Ok(())
     }
-}
-
-fn term_query(term: Term) -> Box<dyn TextQuery> {
-    Box::new(TermQuery::new(term, IndexRecordOption::WithFreqs))
 }

@@ -6,17 +6,12 @@ use std::sync::atomic::AtomicBool;
 use std::sync::{Arc, OnceLock};
 
 use agent_locus_core::{Digest, Tool};
-use tantivy::directory::RamDirectory;
-use tantivy::tokenizer::TokenizerManager;
-use tantivy::{DocId, IndexSettings, ReloadPolicy, Searcher};
 
 use super::entry::tools_of;
-use super::fields::{ANALYZER_NAME, FIELDS, agent_document, tool_document};
-use super::words::ANALYZER;
+use super::fields::{Field, TextIndex};
+use super::postings::{DocId, FieldIndex};
+use super::words::Stems;
 use crate::registries::listed::ListedAgent;
-
-/// It sizes the writer's first table of terms, and is no limit.
-const WRITER_BYTES: usize = 1 << 20;
 
 #[derive(Clone)]
 pub(super) struct Segment {
@@ -31,7 +26,7 @@ pub(super) struct Documents {
     listings: Vec<(ListedAgent, Range<DocId>)>,
     /// For each document, the position of its listing and any tool.
     entries: Vec<(usize, Option<Arc<Tool>>)>,
-    searcher: Searcher,
+    text: TextIndex,
     /// Sorted, and made when it is first needed.
     by_owner: OnceLock<Vec<(Digest, usize)>>,
     /// Whether every listing has its vectors.
@@ -39,45 +34,39 @@ pub(super) struct Documents {
 }
 
 impl Segment {
-    pub(super) fn build(given: Vec<ListedAgent>) -> tantivy::Result<Self> {
-        let tokenizers = TokenizerManager::default();
-        tokenizers.register(ANALYZER_NAME, ANALYZER.clone());
-        // Unlike the general writer, this one starts no threads and keeps documents in order.
-        let mut writer = tantivy::Index::builder()
-            .schema(FIELDS.schema.clone())
-            .tokenizers(tokenizers)
-            .settings(IndexSettings {
-                docstore_compress_dedicated_thread: false,
-                ..Default::default()
-            })
-            .single_segment_index_writer(RamDirectory::create(), WRITER_BYTES)?;
+    pub(super) fn build(given: Vec<ListedAgent>) -> Self {
+        let mut text = TextIndex::default();
+        let mut stems = Stems::default();
         let mut listings = Vec::with_capacity(given.len());
         let mut entries = Vec::new();
         for (position, listed) in given.into_iter().enumerate() {
             let first = entries.len() as DocId;
-            writer.add_document(agent_document(&listed.agent))?;
+            text.push_agent(&listed.agent, &mut stems);
             entries.push((position, None));
             for tool in tools_of(&listed.agent) {
-                writer.add_document(tool_document(&listed.agent, &tool))?;
+                text.push_tool(&listed.agent, &tool, &mut stems);
                 entries.push((position, Some(tool)));
             }
             listings.push((listed, first..entries.len() as DocId));
         }
-        let reader =
-            writer.finalize()?.reader_builder().reload_policy(ReloadPolicy::Manual).try_into()?;
         let documents = Documents {
             listings,
             entries,
-            searcher: reader.searcher(),
+            text,
             by_owner: OnceLock::new(),
             is_embedded: AtomicBool::new(false),
         };
-        Ok(Self { documents: Arc::new(documents), deleted: Arc::default(), deleted_documents: 0 })
+        Self { documents: Arc::new(documents), deleted: Arc::default(), deleted_documents: 0 }
     }
 
     /// It also finds the documents that have been deleted.
-    pub(super) fn searcher(&self) -> &Searcher {
-        &self.documents.searcher
+    pub(super) fn field(&self, field: Field) -> &FieldIndex {
+        self.documents.text.field(field)
+    }
+
+    /// How many documents it was built with.
+    pub(super) fn id_count(&self) -> usize {
+        self.documents.entries.len()
     }
 
     /// The listing that a document is part of, with the ids of all its documents. `None` if it has
@@ -93,7 +82,7 @@ impl Segment {
 
     /// How many of its documents have not been deleted.
     pub(super) fn len(&self) -> usize {
-        self.documents.entries.len() - self.deleted_documents
+        self.id_count() - self.deleted_documents
     }
 
     pub(super) fn is_mostly_deleted(&self) -> bool {

@@ -1,53 +1,44 @@
 //! How rare a query's words are over all pools, since rarity within one small answer means nothing.
 
-use std::collections::HashMap;
-
-use tantivy::query::Bm25StatisticsProvider;
-use tantivy::schema::Field;
-use tantivy::{Score, Searcher, Term};
-
-use super::Pool;
-use super::fields::FIELDS;
+use super::fields::Field;
+use super::postings::FieldIndex;
 use super::segment::Segment;
 use super::words::Word;
+use super::{Pool, Score};
 
 /// Among a handful of documents, a word that is in most of them is no common word.
 const ASSUMED_OTHER_DOCUMENTS: u64 = 20;
 
+/// Documents that have been deleted count until their segment is rebuilt.
 pub(super) struct Statistics<'a> {
-    searchers: Vec<&'a Searcher>,
+    segments: Vec<&'a Segment>,
     documents: u64,
-    /// For the terms of the query's words, how many documents have each.
-    frequencies: HashMap<Term, u64>,
 }
 
 impl<'a> Statistics<'a> {
-    pub(super) fn new(pools: &'a [Pool], words: &[Word]) -> tantivy::Result<Self> {
-        let segments = pools.iter().flat_map(|pool| pool.index.segments.iter());
-        let searchers: Vec<_> = segments.map(Segment::searcher).collect();
-        let documents = searchers.iter().map(|searcher| searcher.num_docs()).sum();
-        let mut statistics = Self { searchers, documents, frequencies: HashMap::new() };
-        for term in words.iter().flat_map(Self::terms_of) {
-            let frequency = statistics.doc_freq(&term)?;
-            statistics.frequencies.insert(term, frequency);
-        }
-        Ok(statistics)
-    }
-
-    pub(super) fn terms_of(word: &Word) -> [Term; 2] {
-        [FIELDS.name, FIELDS.text].map(|field| Term::from_field_text(field, &word.stem))
+    pub(super) fn new(pools: &'a [Pool]) -> Self {
+        let segments: Vec<_> = pools.iter().flat_map(|pool| pool.index.segments.iter()).collect();
+        let documents = segments.iter().map(|segment| segment.id_count() as u64).sum();
+        Self { segments, documents }
     }
 
     pub(super) fn documents(&self) -> u64 {
         self.documents
     }
 
-    pub(super) fn any_searcher(&self) -> Option<&'a Searcher> {
-        self.searchers.first().copied()
+    pub(super) fn is_in_use(&self, word: &Word) -> bool {
+        [Field::Name, Field::Text].into_iter().any(|field| self.frequency(field, &word.stem) > 0)
     }
 
-    pub(super) fn is_in_use(&self, term: &Term) -> bool {
-        self.frequencies.get(term).is_some_and(|frequency| *frequency > 0)
+    /// BM25's inverse document frequency.
+    pub(super) fn idf(&self, field: Field, term: &str) -> Score {
+        inverse_frequency(self.frequency(field, term), self.documents)
+    }
+
+    /// At least one: in a field that most leave empty, any text would seem too long to count.
+    pub(super) fn average_length(&self, field: Field) -> Score {
+        let total: u64 = self.indexes(field).map(FieldIndex::total_length).sum();
+        (total as Score / self.documents.max(1) as Score).max(1.0)
     }
 
     /// The BM25 score of a word that only one document has.
@@ -57,32 +48,21 @@ impl<'a> Statistics<'a> {
 
     /// From near 0 for a word that every document has, to 1 for a word that at most one has.
     pub(super) fn rarity(&self, word: &Word) -> Score {
-        let term = Term::from_field_text(FIELDS.text, &word.stem);
-        let frequency = self.frequencies.get(&term).map_or(1, |frequency| 1.max(*frequency));
+        let frequency = self.frequency(Field::Text, &word.stem).max(1);
         let documents = self.documents + ASSUMED_OTHER_DOCUMENTS;
         inverse_frequency(frequency, documents) / inverse_frequency(1, documents)
+    }
+
+    /// How many documents have the term.
+    fn frequency(&self, field: Field, term: &str) -> u64 {
+        self.indexes(field).map(|index| index.postings(term).len() as u64).sum()
+    }
+
+    fn indexes(&self, field: Field) -> impl Iterator<Item = &FieldIndex> {
+        self.segments.iter().map(move |segment| segment.field(field))
     }
 }
 
 fn inverse_frequency(frequency: u64, documents: u64) -> Score {
     ((documents.saturating_sub(frequency) as Score + 0.5) / (frequency as Score + 0.5)).ln_1p()
-}
-
-impl Bm25StatisticsProvider for Statistics<'_> {
-    /// At least one for each document: in a field that most leave empty, any text would seem too long to count.
-    fn total_num_tokens(&self, field: Field) -> tantivy::Result<u64> {
-        let each = self.searchers.iter().map(|searcher| searcher.total_num_tokens(field));
-        Ok(each.sum::<tantivy::Result<u64>>()?.max(self.documents))
-    }
-
-    fn total_num_docs(&self) -> tantivy::Result<u64> {
-        Ok(self.documents)
-    }
-
-    fn doc_freq(&self, term: &Term) -> tantivy::Result<u64> {
-        match self.frequencies.get(term) {
-            Some(frequency) => Ok(*frequency),
-            None => self.searchers.iter().map(|searcher| searcher.doc_freq(term)).sum(),
-        }
-    }
 }

@@ -224,7 +224,7 @@ impl FeedCache {
             state.settled.as_ref().or(state.partial.as_ref()).map(|it| it.index.clone())
         };
         let rows = listings.len();
-        let index = off_thread(move || before.unwrap_or_default().updated(listings)).await?;
+        let index = off_thread(move || Ok(before.unwrap_or_default().updated(listings))).await?;
         Ok(Snapshot { index, issues, checked, rows })
     }
 

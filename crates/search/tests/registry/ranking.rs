@@ -8,7 +8,7 @@ use crate::world::*;
 
 /// All of `agents` are at one target.
 fn set_known(finder: &Finder, agents: Vec<(Target, Arc<Agent>)>) {
-    finder.update_known([(agents[0].0.digest(), agents)]).unwrap();
+    finder.update_known([(agents[0].0.digest(), agents)]);
 }
 
 fn knowing_a_few(world: &World) -> Finder {
