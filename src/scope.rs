@@ -108,7 +108,7 @@ impl Scope {
             if !ids.insert(agent.id()) {
                 return Err(Error::setting(
                     "agents",
-                    format!("two have the id \"{}\"", agent.id()),
+                    format!("two have the id \"{}\"; rename or remove one", agent.id()),
                 ));
             }
             agent.check()?;

@@ -97,7 +97,7 @@ impl McpJson {
                 format!("{file}: these servers are local programs, and are not run: {names}");
             tracing::warn!("{}", printable(&note));
         } else if agents.is_empty() {
-            tracing::warn!("{} has no remote server to use", printable(&file));
+            tracing::warn!("{} lists no remote MCP server that is enabled", printable(&file));
         }
         // Of unusable agents with one id the last is kept, and a remote server's reason matters most.
         hidden.extend(agents);
