@@ -6,6 +6,7 @@
 //! A forked child loads a copy of this module: see [`process`]. Each copy has classes of its own, so
 //! those that users name are written in Python, and [`records`] fills them in.
 
+mod agent_objects;
 mod call;
 mod command;
 mod errors;

@@ -7,6 +7,7 @@ use pyo3::IntoPyObjectExt as _;
 use pyo3::prelude::*;
 use pyo3::sync::PyOnceLock;
 
+use crate::agent_objects::object_for;
 use crate::process::is_abandoned;
 use crate::records::{Each, Object, ToPython, class};
 
@@ -36,7 +37,7 @@ impl NativeDiscovery {
 
     #[getter]
     fn agents(&self, py: Python<'_>) -> Object {
-        Each(&self.0.agents).to_python(py)
+        Each(self.0.agents.iter().map(|agent| object_for(py, agent))).to_python(py)
     }
 
     #[getter]

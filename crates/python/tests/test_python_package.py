@@ -144,6 +144,19 @@ def test_settings_come_from_variables_and_a_file(
         assert len(locus.discover("ledger", source="config")) == 1
 
 
+def test_an_agent_s_object_is_used_again_only_while_the_agent_is_unchanged() -> None:
+    def discovered_twice(endpoint: str) -> agent_locus.Agent:
+        ledger = ConfiguredAgent("ledger", {"name": "Ledger", "endpoint": endpoint})
+        with Locus(env=False, agents=[ledger]) as locus:
+            first, second = (locus.discover("ledger", source="config")[0] for _ in range(2))
+        assert first is second
+        return first
+
+    before, after = map(discovered_twice, ["https://127.0.0.1:1/old", "https://127.0.0.1:1/new"])
+    assert before.id == after.id
+    assert after.endpoints[0].url == "https://127.0.0.1:1/new"
+
+
 def test_no_repr_shows_a_secret() -> None:
     given = [
         Credential.bearer("hunter2"),
