@@ -1,6 +1,5 @@
 //! A future that a Python thread or event loop can wait for.
 
-use std::os::fd::RawFd;
 use std::sync::Arc;
 use std::task::{Context, Poll, Wake, Waker};
 use std::time::{Duration, Instant};
@@ -13,7 +12,7 @@ use pyo3::prelude::*;
 use tokio::runtime::Runtime;
 use tokio_util::task::AbortOnDropHandle;
 
-use crate::mailbox::Mailbox;
+use crate::mailbox::{Descriptor, Mailbox};
 use crate::parker::Parker;
 use crate::process::{ProcessLocal, runtime};
 use crate::records::ToPython;
@@ -151,7 +150,7 @@ impl Bell {
         Ok(Self(ProcessLocal::new(Arc::new(Mailbox::new()?))))
     }
 
-    fn fileno(&self) -> PyResult<RawFd> {
+    fn fileno(&self) -> PyResult<Descriptor> {
         Ok(self.0.get()?.fileno())
     }
 

@@ -1,7 +1,6 @@
 //! The library's tracing events, queued for `logging`.
 
 use std::fmt::{self, Write as _};
-use std::os::fd::RawFd;
 use std::sync::OnceLock;
 use std::sync::atomic::{AtomicI64, AtomicU64, Ordering::Relaxed};
 
@@ -13,7 +12,7 @@ use tracing_subscriber::Layer;
 use tracing_subscriber::filter::dynamic_filter_fn;
 use tracing_subscriber::layer::{Context, SubscriberExt as _};
 
-use crate::mailbox::Mailbox;
+use crate::mailbox::{Descriptor, Mailbox};
 
 const LOGGER: &str = "agent_locus";
 const MAX_QUEUED: usize = 10_000;
@@ -55,7 +54,7 @@ pub(crate) fn follow_level(py: Python<'_>) -> PyResult<()> {
 
 /// Readable while there are records to take.
 #[pyfunction]
-pub(crate) fn log_fileno() -> PyResult<RawFd> {
+pub(crate) fn log_fileno() -> PyResult<Descriptor> {
     let queue = Mailbox::new()?;
     Ok(QUEUE.get_or_init(|| queue).fileno())
 }

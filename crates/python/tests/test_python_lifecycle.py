@@ -1,8 +1,9 @@
-"""Flushing, forking and exiting, with an agent on loopback."""
+"""Waiting, flushing, forking and exiting, with an agent on loopback."""
 
 import asyncio
 import subprocess
 import sys
+import threading
 from pathlib import Path
 
 import pytest
@@ -25,6 +26,21 @@ def output_of(program: str, *arguments: str | Path) -> str:
     )
     assert (done.returncode, done.stderr) == (0, "")
     return done.stdout
+
+
+def test_a_loop_that_cannot_watch_descriptors_is_woken_by_a_thread_that_ends_with_it(
+    card_url: str,
+) -> None:
+    class LikeProactor(asyncio.SelectorEventLoop):
+        def add_reader(self, *_: object) -> None:  # type: ignore[override]
+            raise NotImplementedError
+
+    with Locus(store=False) as locus, asyncio.Runner(loop_factory=LikeProactor) as runner:
+        found = runner.run(asyncio.wait_for(locus.aio.discover(card_url, source="a2a"), 30))
+        [relay] = [it for it in threading.enumerate() if it.name == "agent_locus wakeups"]
+    assert [agent.name for agent in found] == ["Ledger"]
+    relay.join(30)
+    assert not relay.is_alive()
 
 
 def test_flush_writes_what_was_learned_and_the_handle_goes_on(

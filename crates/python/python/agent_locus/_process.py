@@ -8,7 +8,6 @@ import importlib.machinery
 import importlib.util
 import logging
 import os
-import select
 import shutil
 import sys
 import tempfile
@@ -21,6 +20,7 @@ from types import ModuleType
 from typing import TYPE_CHECKING, Protocol, cast
 
 from . import _native
+from ._descriptors import wait_readable
 from ._errors import ClosedError, LocusError
 from ._records import Skill
 
@@ -160,11 +160,9 @@ def on_start() -> None:
 
 
 def _relay_logs(fileno: int) -> None:
-    queue = select.poll()
-    queue.register(fileno, select.POLLIN)
     while True:
         # It wakes each second to follow the logger's level.
-        queue.poll(1000)
+        wait_readable(fileno, 1.0)
         with _delivery:
             _deliver()
 
@@ -232,6 +230,9 @@ def _after_fork_in_child() -> None:
         link.handle = None
 
 
-os.register_at_fork(
-    before=_before_fork, after_in_parent=_after_fork_in_parent, after_in_child=_after_fork_in_child
-)
+if sys.platform != "win32":
+    os.register_at_fork(
+        before=_before_fork,
+        after_in_parent=_after_fork_in_parent,
+        after_in_child=_after_fork_in_child,
+    )

@@ -5,11 +5,11 @@ from __future__ import annotations
 import asyncio
 import inspect
 import logging
-import select
 import threading
 from collections.abc import Awaitable
 from typing import TYPE_CHECKING
 
+from ._descriptors import wait_readable
 from ._process import native
 from ._waiting import running_loop
 
@@ -28,10 +28,8 @@ def start(fileno: int) -> None:
 
 
 def _serve(fileno: int) -> None:
-    queue = select.poll()
-    queue.register(fileno, select.POLLIN)
     while True:
-        queue.poll()
+        wait_readable(fileno, None)
         _dispatch(native().take_secret_requests())
 
 

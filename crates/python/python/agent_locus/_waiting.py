@@ -3,13 +3,16 @@
 from __future__ import annotations
 
 import asyncio
+import contextlib
 import itertools
 import os
 import sys
+import threading
 import weakref
 from types import ModuleType
 from typing import TYPE_CHECKING, Generic, Self, TypeVar
 
+from ._descriptors import wait_readable
 from ._errors import ClosedError
 from ._process import native
 
@@ -27,22 +30,42 @@ class _Waiters:
         self.bell = native().Bell()
         self.futures: dict[int, asyncio.Future[None]] = {}
 
-    def wake(self) -> None:
+    def listen(self, loop: asyncio.AbstractEventLoop) -> None:
+        try:
+            loop.add_reader(self.bell.fileno(), self._wake)
+        except NotImplementedError:
+            # The default loop on Windows cannot watch a descriptor.
+            threading.Thread(target=self._relay, name="agent_locus wakeups", daemon=True).start()
+
+    def _wake(self) -> None:
         try:
             tokens = self.bell.take()
         except ClosedError:
             # The loop was inherited. Its selector is the parent's too, so it is left alone.
             return
+        self._resume(tokens)
+
+    def _relay(self) -> None:
+        while (loop := self.loop()) is not None and not loop.is_closed():
+            if tokens := self.bell.take():
+                # The loop may have been closed just now.
+                with contextlib.suppress(RuntimeError):
+                    loop.call_soon_threadsafe(self._resume, tokens)
+            del loop
+            wait_readable(self.bell.fileno(), 1.0)
+
+    def _resume(self, tokens: list[int]) -> None:
         for token in tokens:
             future = self.futures.get(token)
             if future is not None and not future.done():
                 future.set_result(None)
 
 
-# Each loop keeps its own waiters alive, through its reader.
+# Each loop keeps its own waiters alive, through its reader or its relay thread.
 _by_loop: weakref.WeakValueDictionary[int, _Waiters] = weakref.WeakValueDictionary()
 _tokens = itertools.count()
-os.register_at_fork(after_in_child=_by_loop.clear)
+if sys.platform != "win32":
+    os.register_at_fork(after_in_child=_by_loop.clear)
 
 
 def running_loop() -> asyncio.AbstractEventLoop | None:
@@ -70,7 +93,7 @@ async def wait(job: _native.Job[T]) -> T:
     if waiters is None or waiters.loop() is not loop:
         waiters = _by_loop[id(loop)] = _Waiters(loop)
         # This releases the GIL, and by then a secret's callback has to be able to find the loop.
-        loop.add_reader(waiters.bell.fileno(), waiters.wake)
+        waiters.listen(loop)
     try:
         if job.is_ready():
             await asyncio.sleep(0)
