@@ -25,8 +25,10 @@ async fn an_operation_in_another_file_can_be_called_after_a_restart() {
     let locus = world.restart(locus).await;
     world.lab.reset_logs();
     let found = locus.discover(&from("openapi")).await.unwrap();
-    let operation = Operation::find(&found.agents[0], "add").await.unwrap();
-    assert_eq!((operation.method.as_str(), operation.path.as_str()), ("POST", "/a"));
+    for id in ["add", "ADD"] {
+        let operation = Operation::find(&found.agents[0], id).await.unwrap();
+        assert_eq!((operation.method.as_str(), operation.path.as_str()), ("POST", "/a"));
+    }
     assert_eq!(world.lab.web().request_count(), 0);
 }
 

@@ -306,26 +306,13 @@ pub struct Document {
     /// Its bytes. A skill refers to its document and does not hold them.
     #[serde(skip)]
     pub body: Option<Bytes>,
-    /// For an OpenAPI description in several files, the method and path of each operation, which
-    /// `body` alone does not tell. It is kept and dropped together with `body`.
-    #[doc(hidden)]
-    #[serde(skip)]
-    pub routes: Option<Bytes>,
 }
 
 impl Document {
     /// The document that `url` served.
     pub fn new(url: impl Into<String>, body: Bytes) -> Self {
         let sha256 = Sha256::digest(&body).into();
-        let body = Some(body);
-        Self { url: url.into(), sha256, etag: None, last_modified: None, body, routes: None }
-    }
-
-    /// Keeps only what identifies the document.
-    #[doc(hidden)]
-    pub fn drop_bytes(&mut self) {
-        self.body = None;
-        self.routes = None;
+        Self { url: url.into(), sha256, etag: None, last_modified: None, body: Some(body) }
     }
 }
 

@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use std::sync::Arc;
 
 use agent_locus_core::store::{Key, Kind};
-use agent_locus_core::{Digest, Document, QueryExt as _, Timestamp, Tools};
+use agent_locus_core::{Digest, QueryExt as _, Timestamp, Tools};
 use bytes::Bytes;
 use serde::{Deserialize, Serialize};
 
@@ -197,7 +197,6 @@ impl Record for CachedAnswer {
         for document in answer.items.iter().flat_map(CachedItem::documents) {
             let key = Bytes::copy_from_slice(&document.sha256);
             bodies.extend(document.body.clone().map(|body| (key, body)));
-            bodies.extend(document.routes.clone().map(|routes| (routes_key(document), routes)));
         }
         let mut tools = HashMap::new();
         for (position, agent) in answer.items.iter().flat_map(CachedItem::agents).enumerate() {
@@ -223,7 +222,6 @@ impl Record for CachedAnswer {
             position += 1;
             if let Some(document) = &mut agent.document {
                 document.body = bodies.get(&document.sha256[..]).cloned();
-                document.routes = bodies.get(&routes_key(document)).cloned();
             }
             infer_missing_claims(agent);
             true
@@ -234,9 +232,4 @@ impl Record for CachedAnswer {
     fn merged_with(&self, stored: Self, now: Timestamp) -> Self {
         self.merged_with(&stored, now)
     }
-}
-
-/// Two descriptions may have the same bytes and refer to different files, so the URL is part of it.
-fn routes_key(document: &Document) -> Bytes {
-    [&document.sha256, document.url.as_bytes(), b" routes"].concat().into()
 }

@@ -16,9 +16,9 @@ pub(super) struct Api {
 
 /// `None` if `page` is a card, and no description.
 pub(super) async fn read(walk: &Walk<'_>, page: &Page) -> Result<Option<Api>, Problem> {
-    let Page { mut document, body, base, freshness, .. } = page.clone();
+    let Page { body, base, freshness, .. } = page.clone();
     let wanted = Wanted { only: Some(Format::OpenApi), announced: Some(Format::A2a) };
-    let parsed = Box::pin(locate::parse(walk, &mut document, body, base, wanted)).await?;
+    let parsed = Box::pin(locate::parse(walk, body, base, wanted)).await?;
     let Some((Content::Agents(mut found, _), of_other_files)) = parsed else { return Ok(None) };
     for agent in &mut found.agents {
         // A configured agent's endpoints are replicas, and a description's second server may be a sandbox.

@@ -217,7 +217,7 @@ fn cut_to_size(agent: &mut Agent) {
 
 pub(crate) fn drop_document_bytes(agent: &mut Agent) {
     if let Some(document) = &mut agent.document {
-        document.drop_bytes();
+        document.body = None;
     }
 }
 

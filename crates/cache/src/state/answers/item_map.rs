@@ -108,7 +108,7 @@ impl ItemMap {
 /// The digest and the size of each of its documents and lists of tools.
 fn shared_parts(item: &CachedItem) -> impl Iterator<Item = (Digest, usize)> {
     let documents = item.documents().map(|document| {
-        let bytes = document.body.iter().chain(&document.routes).map(|it| it.len()).sum();
+        let bytes = document.body.as_ref().map_or(0, |body| body.len());
         (Digest::of([document.sha256]), bytes)
     });
     let tools = item.agents().iter().map(|agent| &agent.tools).filter(|tools| !tools.is_empty());

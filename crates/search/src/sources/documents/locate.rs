@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use agent_locus_core::{Document, Freshness, Problem, ProblemKind, without_secrets};
+use agent_locus_core::{Freshness, Problem, ProblemKind, without_secrets};
 use agent_locus_net::fetch::{Absence, Fetched, Page};
 use agent_locus_net::http::Failure;
 use agent_locus_net::parse::budget::Budget;
@@ -132,12 +132,12 @@ async fn read(
     fetched: Result<Fetched, Failure>,
 ) -> (Located, Checked) {
     let without_cards = |located| (located, Checked::NOTHING);
-    let Page { mut document, body, base, freshness, .. } = match fetched {
+    let Page { document, body, base, freshness, .. } = match fetched {
         Ok(Fetched::Found(page)) => *page,
         Ok(Fetched::Absent(absence)) => return without_cards(Located::Nothing(absence)),
         Err(failure) => return without_cards(Located::Failed(failure)),
     };
-    let (mut content, of_parts) = match parse(walk, &mut document, body, base, wanted).await {
+    let (mut content, of_parts) = match parse(walk, body, base, wanted).await {
         Ok(Some(parsed)) => parsed,
         Ok(None) => return without_cards(Located::Sibling(freshness.ttl)),
         Err(problem) => {
@@ -163,20 +163,16 @@ async fn read(
 /// What `body` declares, with the freshness of any other files that are part of it.
 pub(crate) async fn parse(
     walk: &Walk<'_>,
-    document: &mut Document,
     body: Bytes,
     base: Url,
     wanted: Wanted,
 ) -> Result<Option<(Content, Freshness)>, Problem> {
     let read = move |body: &[u8], budget: &Budget| content::read(body, Some(&base), wanted, budget);
-    document.routes = None;
     let (mut content, freshness) = match offload::parse(walk, body, read).await? {
         None => return Ok(None),
         Some(Parsed::Whole(content)) => (*content, Freshness::ttl(Duration::MAX)),
         Some(Parsed::Split(outline)) => {
             let completed = openapi::files::complete(walk, *outline).boxed().await?;
-            walk.hold(completed.routes.len()).await?;
-            document.routes = Some(completed.routes);
             (Content::Agents(completed.found, Duration::MAX), completed.freshness)
         }
     };

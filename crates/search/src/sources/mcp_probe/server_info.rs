@@ -193,7 +193,7 @@ impl ServerInfo {
         agent.forget_trust();
         // The next walk learns from its URL where the server was listed.
         if let Some(document) = &mut agent.document {
-            document.drop_bytes();
+            document.body = None;
         }
         agent.dialect = Some("mcp-handshake".into());
         agent

@@ -5,14 +5,11 @@ use std::time::Duration;
 
 use agent_locus_core::{Freshness, Problem, ProblemKind};
 use agent_locus_net::fetch::{Fetched, Page};
-use agent_locus_net::internal;
 use agent_locus_net::parse::offload;
 use agent_locus_net::walk::Walk;
-use bytes::Bytes;
 use futures_util::future::join_all;
 use url::Url;
 
-use super::description;
 use super::outline::{Outline, other_origin};
 use super::reference::Reference;
 use crate::sources::Inspection;
@@ -27,8 +24,6 @@ pub(in crate::sources) struct Completed {
     pub(in crate::sources) found: Inspection,
     /// How long the other files stay fresh.
     pub(in crate::sources) freshness: Freshness,
-    /// The operations' methods and paths, for [`Operation::find`](crate::Operation::find).
-    pub(in crate::sources) routes: Bytes,
 }
 
 pub(in crate::sources) async fn complete(
@@ -81,8 +76,7 @@ pub(in crate::sources) async fn complete(
         return Err(Problem::new(ProblemKind::Missing, problem.message));
     }
     offload::run(walk, budget.spent(), budget, move || {
-        let routes = serde_json::to_vec(&description::routes(&outline.api)).map_err(internal)?;
-        Ok(Completed { found: outline.finish()?, freshness, routes: routes.into() })
+        Ok(Completed { found: outline.finish()?, freshness })
     })
     .await
 }

@@ -1,8 +1,8 @@
 //! What it takes to call an operation, beyond the server that a skill gives.
 
 use agent_locus_core::{Agent, Problem, printable};
+use agent_locus_net::off_thread;
 use agent_locus_net::parse::budget::Budget;
-use agent_locus_net::{internal, off_thread};
 use http::Method;
 use percent_encoding::{AsciiSet, CONTROLS, utf8_percent_encode};
 use url::{Url, form_urlencoded};
@@ -27,30 +27,28 @@ pub struct Operation {
 }
 
 impl Operation {
-    /// Reads the operation that is the capability `id` of `agent`. It parses the description, so
-    /// keep the result.
+    /// Reads the operation that is the capability `id` of `agent`. It may have to parse the
+    /// description, so keep the result.
     ///
-    /// The agent has to come from a discovery: a skill does not hold its document's bytes.
+    /// The agent has to come from a discovery: a skill holds neither its tools nor its document's bytes.
     pub async fn find(agent: &Agent, id: &str) -> Result<Self, Problem> {
-        // A configured API's stored copy has its tools, and no description.
-        if let Some(known) = agent.tools.named(id).and_then(|tool| tool.operation.as_deref())
+        // Case is ignored, as it is by a query.
+        let lowered = id.to_lowercase();
+        let alike = || agent.tools.iter().find(|tool| tool.name.to_lowercase() == lowered);
+        let tool = agent.tools.named(id).or_else(alike);
+        if let Some(known) = tool.and_then(|tool| tool.operation.as_deref())
             && let Ok(method) = known.method.parse()
         {
             return Ok(Self { method, path: known.path.to_string() });
         }
-        let document = agent.document.clone();
+
+        // A stored answer may have no tools, and those of a huge description are cut short.
+        let body = agent.document.as_ref().and_then(|document| document.body.clone());
+        let body = body.ok_or_else(|| malformed("the agent came without its description"))?;
         let id = id.to_owned();
         off_thread(move || {
-            let routes = match document.map(|document| (document.routes, document.body)) {
-                Some((Some(routes), _)) => serde_json::from_slice(&routes).map_err(internal)?,
-                Some((None, Some(body))) => {
-                    let outline = Outline::parse(&json::decode(&body), None, &Budget::default())?;
-                    description::routes(&outline.api)
-                }
-                _ => return Err(malformed("the agent came without its description")),
-            };
-            // Case is ignored, as it is by a query.
-            let lowered = id.to_lowercase();
+            let outline = Outline::parse(&json::decode(&body), None, &Budget::default())?;
+            let routes = description::routes(&outline.api);
             let exact = routes.iter().find(|(known, ..)| *known == id);
             let alike = || routes.iter().find(|(known, ..)| known.to_lowercase() == lowered);
             let Some((_, method, path)) = exact.or_else(alike).cloned() else {
