@@ -175,10 +175,8 @@ impl Listed {
         let mut listed = Self { asked: query.clone(), query, found };
 
         // A card is only a hint of what its server has.
-        let needs_handshake = |agent: &Arc<Agent>| {
-            agent.protocol == Protocol::Mcp
-                && !agent.sources.iter().any(|it| it.as_str().ends_with("-probe"))
-        };
+        let needs_handshake =
+            |agent: &Arc<Agent>| agent.protocol == Protocol::Mcp && !agent.is_from_handshake();
         let chosen = listed.with_tool(name).map(|(agent, _)| agent);
         if chosen.map_or_else(|| listed.found.agents.iter().any(needs_handshake), needs_handshake)
             && !locus.is_configured(listed.query.target())

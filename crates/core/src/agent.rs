@@ -147,6 +147,12 @@ impl Agent {
         self.document.is_none() && self.dialect.as_deref() == Some(Self::ENTRY_POINT_DIALECT)
     }
 
+    /// Whether an MCP handshake has shown what it really offers, which a document only hints at.
+    #[doc(hidden)]
+    pub fn is_from_handshake(&self) -> bool {
+        self.sources.iter().any(|it| *it == SourceId::MCP_PROBE || *it == SourceId::CONFIG_PROBE)
+    }
+
     /// Its own endpoints, then those of single capabilities.
     pub fn all_endpoints(&self) -> impl Iterator<Item = &Endpoint> {
         self.endpoints.iter().chain(self.capability_endpoints.iter().flat_map(|(_, own)| own))

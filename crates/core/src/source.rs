@@ -176,6 +176,12 @@ pub struct SourceId(SmolStr);
 impl SourceId {
     /// Stands for the library itself in a problem that no source met.
     pub const LOCUS: Self = Self::new("locus");
+    /// Asks discovered MCP servers for their tools.
+    #[doc(hidden)]
+    pub const MCP_PROBE: Self = Self::new("mcp-probe");
+    /// Asks configured MCP servers for their tools.
+    #[doc(hidden)]
+    pub const CONFIG_PROBE: Self = Self::new("config-probe");
 
     /// The source called `name`.
     pub const fn new(name: &'static str) -> Self {

@@ -33,7 +33,7 @@ use crate::sources::common::json;
 use crate::sources::documents::ANY_DOCUMENT;
 
 const CONFIGURED_SOURCE: SourceId = SourceId::new("config");
-const PROBE_SOURCE: SourceId = SourceId::new("config-probe");
+const PROBE_SOURCE: SourceId = SourceId::CONFIG_PROBE;
 
 /// The operator has said that there is a card, so its absence is soon checked again.
 const ABSENT_FOR: Duration = Duration::from_secs(10);

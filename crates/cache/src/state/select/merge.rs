@@ -78,14 +78,9 @@ fn narrowed(query: &Query, agent: &Arc<Agent>) -> Arc<Agent> {
     agent
 }
 
-/// A handshake shows what a server really offers, so it adds to what a document lists.
-fn is_from_handshake(agent: &Agent) -> bool {
-    agent.sources.iter().any(|source| matches!(source.as_str(), "mcp-probe" | "config-probe"))
-}
-
 /// A verified agent takes no capability from a handshake, so one that shows more is listed beside it.
 fn would_hide_tools(stronger: &Agent, weaker: &Agent) -> bool {
-    is_from_handshake(weaker)
+    weaker.is_from_handshake()
         && stronger.trust != Trust::default()
         && weaker.capabilities.len() > stronger.capabilities.len()
 }
@@ -97,7 +92,7 @@ fn fill_gaps(stronger: &mut Agent, weaker: &Agent) {
         stronger.honored_selectors.clone_from(&weaker.honored_selectors);
     }
     // They come from the endpoint that was verified, and no filter reads them.
-    if is_from_handshake(weaker) && !weaker.tools.is_empty() {
+    if weaker.is_from_handshake() && !weaker.tools.is_empty() {
         stronger.tools.clone_from(&weaker.tools);
     }
     if stronger.trust != Trust::default() {
@@ -109,7 +104,7 @@ fn fill_gaps(stronger: &mut Agent, weaker: &Agent) {
     if stronger.oauth.is_none() {
         stronger.oauth.clone_from(&weaker.oauth);
     }
-    if is_from_handshake(weaker) {
+    if weaker.is_from_handshake() {
         for (own, other) in
             [(&mut stronger.capabilities, &weaker.capabilities), (&mut stronger.tags, &weaker.tags)]
         {

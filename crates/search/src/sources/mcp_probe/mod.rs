@@ -53,7 +53,7 @@ pub(super) struct McpProbe {
 #[async_trait]
 impl Source for McpProbe {
     fn id(&self) -> SourceId {
-        SourceId::new("mcp-probe")
+        SourceId::MCP_PROBE
     }
 
     fn handles(&self, target: &Target) -> bool {
