@@ -2,14 +2,13 @@
 
 use std::fmt;
 
-use bytes::Bytes;
 use serde::{Deserialize, Serialize};
-use sha2::{Digest as _, Sha256};
 use smol_str::SmolStr;
 
+use crate::homograph::homograph_in_name;
 use crate::{
-    Binding, Digest, OAuthDetails, PinClaims, Problem, Protocol, SourceId, Target, Tools, Trust,
-    homograph, homograph_in_name,
+    Digest, Document, Endpoint, OAuthDetails, PinClaims, Problem, Protocol, SourceId, Target,
+    Tools, Trust, homograph,
 };
 
 /// An agent that a publisher lists. All of its text is the publisher's: see [`printable`](crate::printable).
@@ -219,114 +218,5 @@ impl AgentId {
 impl fmt::Display for AgentId {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         self.0.fmt(f)
-    }
-}
-
-/// One place where an agent can be called.
-#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
-#[non_exhaustive]
-#[cfg_attr(feature = "schemars", derive(schemars::JsonSchema))]
-pub struct Endpoint {
-    /// As published. Usually an `https` URL; gRPC may give a bare `host:port`.
-    pub url: String,
-    /// How the protocol is carried there, if the publisher says.
-    #[serde(default)]
-    pub binding: Option<Binding>,
-    /// The protocol's version there.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub protocol_version: Option<SmolStr>,
-    /// The A2A tenant to name in each call.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub tenant: Option<SmolStr>,
-    /// Its rank among the agent's endpoints, lowest first. Those with the same priority are equals,
-    /// over which hosts spread themselves. One without a priority ranks by its position.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub priority: Option<u16>,
-}
-
-impl Endpoint {
-    /// An endpoint about which only the address is known.
-    pub fn new(url: impl Into<String>) -> Self {
-        Self {
-            url: url.into(),
-            binding: None,
-            protocol_version: None,
-            tenant: None,
-            priority: None,
-        }
-    }
-
-    /// Whether two lists name the same endpoints in the same order, whatever their priorities.
-    #[doc(hidden)]
-    pub fn are_same(one: &[Self], other: &[Self]) -> bool {
-        let unranked = |endpoint: &Self| Self { priority: None, ..endpoint.clone() };
-        one.iter().map(unranked).eq(other.iter().map(unranked))
-    }
-
-    /// Whether it names a package or a service on the local link. Those are listed, never chosen or run.
-    pub fn is_local(&self) -> bool {
-        ["docker:", "npx:", "pip:", "zeroconf:"].iter().any(|scheme| self.url.starts_with(scheme))
-    }
-
-    /// The address as a URL. A bare `host:port` is read as `https`.
-    pub fn parsed(&self) -> Option<url::Url> {
-        let is_bare = !self.url.contains('/')
-            && self.url.rsplit_once(':').is_some_and(|(_, port)| port.parse::<u16>().is_ok());
-        if is_bare && !self.is_local() {
-            format!("https://{}", self.url).parse().ok()
-        } else {
-            self.url.parse().ok()
-        }
-    }
-
-    /// The address in one spelling, for comparing.
-    #[doc(hidden)]
-    pub fn normalised(&self) -> String {
-        self.parsed().map_or_else(|| self.url.clone(), String::from)
-    }
-
-    /// Whether `url` is this endpoint's address, however either is spelt.
-    #[doc(hidden)]
-    pub fn is_at(&self, url: &str) -> bool {
-        self.url == url || self.normalised() == Self::new(url).normalised()
-    }
-}
-
-/// A card or descriptor exactly as it was received.
-#[derive(Clone, PartialEq, Eq, Serialize, Deserialize)]
-#[non_exhaustive]
-#[cfg_attr(feature = "schemars", derive(schemars::JsonSchema))]
-pub struct Document {
-    /// Where it was asked for. A target's own query string is left out.
-    pub url: String,
-    /// The SHA-256 of its bytes.
-    #[serde(with = "crate::hex_or_bytes")]
-    #[cfg_attr(feature = "schemars", schemars(with = "String"))]
-    pub sha256: [u8; 32],
-    /// Its `ETag`, for conditional requests.
-    #[serde(default)]
-    pub etag: Option<SmolStr>,
-    /// Its `Last-Modified`, for conditional requests.
-    #[serde(default)]
-    pub last_modified: Option<SmolStr>,
-    /// Its bytes. A skill refers to its document and does not hold them.
-    #[serde(skip)]
-    pub body: Option<Bytes>,
-}
-
-impl Document {
-    /// The document that `url` served.
-    pub fn new(url: impl Into<String>, body: Bytes) -> Self {
-        let sha256 = Sha256::digest(&body).into();
-        Self { url: url.into(), sha256, etag: None, last_modified: None, body: Some(body) }
-    }
-}
-
-impl fmt::Debug for Document {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Document")
-            .field("url", &self.url)
-            .field("sha256", &hex::encode(self.sha256))
-            .finish_non_exhaustive()
     }
 }

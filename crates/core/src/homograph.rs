@@ -30,7 +30,7 @@ pub fn homograph(host: &str) -> Option<Problem> {
 }
 
 /// The same for an agent's name, in which each word stands alone.
-pub fn homograph_in_name(name: &str) -> Option<Problem> {
+pub(crate) fn homograph_in_name(name: &str) -> Option<Problem> {
     if name.is_ascii() {
         return None;
     }

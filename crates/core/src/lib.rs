@@ -7,7 +7,9 @@ mod allowance;
 mod answer;
 mod backoff;
 mod digest;
+mod document;
 mod embedder;
+mod endpoint;
 mod hex_or_bytes;
 mod hint;
 mod homograph;
@@ -32,16 +34,18 @@ mod tool;
 mod trust;
 mod url_keys;
 
-pub use agent::{Agent, AgentId, Document, Endpoint};
+pub use agent::{Agent, AgentId};
 pub use allowance::{Allowance, InvalidAllowance};
 pub use answer::{Answer, Finding, Freshness, Item, Listing, RecordFields};
 pub use async_trait::async_trait;
 pub use backoff::Backoff;
 pub use digest::Digest;
+pub use document::Document;
 #[doc(hidden)]
 pub use embedder::Embedder;
+pub use endpoint::Endpoint;
 pub use hint::{Echo, Hint, IntentClass, Metering, MinTrust, Selectors};
-pub use homograph::{homograph, homograph_in_name};
+pub use homograph::homograph;
 pub use layer::Layer;
 #[doc(hidden)]
 pub use misadvertised::Misadvertised;
