@@ -204,6 +204,7 @@ impl Locus {
 
     /// Whether whoever uses this handle acts with a secret from its configuration: a credential, a
     /// proxy's login, or what may be a key in the URL of an agent, a registry or the allow-list.
+    #[doc(hidden)]
     pub fn has_credentials(&self) -> bool {
         self.scope().keyring.has_secrets()
             || !self.keyed_urls().is_empty()
@@ -211,7 +212,9 @@ impl Locus {
     }
 
     /// Whether the builder's handle has a clone, a scoped handle, a router or a call in flight that
-    /// [`shutdown`](Self::shutdown) would affect.
+    /// [`shutdown`](Self::shutdown) would affect. On a scoped handle, the builder's own counts too.
+    ///
+    /// It can be out of date at once, if another thread has a handle to clone or drop.
     pub fn is_shared(&self) -> bool {
         Arc::strong_count(&self.process) > 1
     }

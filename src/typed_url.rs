@@ -12,6 +12,8 @@ const LOOPBACK_HOSTS: [&str; 3] = ["localhost", "127.0.0.1", "[::1]"];
 impl Locus {
     /// A handle for looking up a URL that the operator has typed, and so means to reach.
     ///
+    /// Never pass a target that a user or a model has chosen: that origin loses its protection against SSRF.
+    ///
     /// It is this tenant with the URL's origin allowed as well. A loopback origin also allows the same
     /// scheme and port on `localhost`, `127.0.0.1` and `[::1]`. A domain earns no allowance, but a name
     /// without a dot counts as a URL: only the search list or the hosts file can give it an address.

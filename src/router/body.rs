@@ -106,6 +106,7 @@ impl Body {
 
     /// The next frame, if it has arrived. Unlike a poll, this does not start the read timeout, so a
     /// reader can look ahead and then take its time. `Pending` arranges no wake-up.
+    #[doc(hidden)]
     pub fn try_frame(&mut self) -> Poll<Option<Result<Frame<Bytes>, Error>>> {
         let read_timeout = self.incoming.read_timeout.take();
         let next = Pin::new(&mut *self).poll_frame(&mut Context::from_waker(Waker::noop()));

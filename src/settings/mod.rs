@@ -83,6 +83,7 @@ impl Settings {
     }
 
     /// What is in the file that the highest layer names for the setting with this key.
+    #[doc(hidden)]
     pub fn contents(&self, key: &str) -> Result<Option<Vec<u8>>, Error> {
         let read = |value: Value<'_>| value.contents().map_err(|cause| value.error(cause));
         self.highest(key).map(read).transpose()

@@ -239,6 +239,7 @@ impl ConfiguredAgent {
     }
 
     /// Whether `target` is its id, or the domain that it also answers for.
+    #[doc(hidden)]
     pub fn answers_for(&self, target: &Target) -> bool {
         self.is_called(target) || target.domain().is_some_and(|it| Some(it) == self.target.as_ref())
     }
