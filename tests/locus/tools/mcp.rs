@@ -1,6 +1,7 @@
 //! Calling MCP tools, and choosing the agent that has one.
 
-use agent_locus::{Delivery, ToolRef};
+use agent_locus::source::{Answer, Freshness, Request, Source, async_trait};
+use agent_locus::{Agent, Delivery, Endpoint, SourceId, ToolRef};
 use agent_locus_lab::{DnsAidAgent, HttpFault};
 
 use super::*;
@@ -50,6 +51,28 @@ async fn a_call_goes_to_the_domains_agent_that_has_the_tool() {
     assert!(matches!(error, Error::UnknownTool { conclusive: true, .. }));
     assert!(error.to_string().ends_with("it has keep, render"), "{error}");
     no_match(locus.call(at("nothing.test", "print"), json!({})).await);
+}
+
+#[tokio::test]
+async fn a_source_whose_name_ends_in_probe_does_not_stand_in_for_the_handshake() {
+    struct HealthProbe;
+
+    #[async_trait]
+    impl Source for HealthProbe {
+        fn id(&self) -> SourceId {
+            SourceId::new("health-probe")
+        }
+
+        async fn look_up(&self, _: &Request) -> Answer {
+            let agent = Agent::new("documents", Protocol::Mcp, [Endpoint::new(DOCUMENTS)]);
+            Answer::found(vec![agent], Freshness::ttl(60 * SECOND))
+        }
+    }
+
+    let world = with_documents().await;
+    let locus = world.builder().source(HealthProbe).build().unwrap();
+    locus.call(at(DOCUMENTS, "render"), json!({"id": "1"})).await.unwrap();
+    assert_eq!(requests_for(&world, "tools/list"), 1);
 }
 
 #[tokio::test]
@@ -111,6 +134,28 @@ async fn a_tools_error_is_a_result_and_a_lost_reply_says_that_it_may_have_run() 
     assert!(locus.call("fail", Value::Null).await.unwrap().is_error);
     let error = locus.call_timeout(at("documents", "hang"), json!({}), SECOND).await.unwrap_err();
     assert!(matches!(error, Error::ToolCall { delivery: Delivery::Maybe, .. }), "{error}");
+}
+
+#[tokio::test]
+async fn a_source_whose_name_ends_in_probe_does_not_stand_in_for_the_handshake() {
+    struct HealthProbe;
+
+    #[async_trait]
+    impl Source for HealthProbe {
+        fn id(&self) -> SourceId {
+            SourceId::new("health-probe")
+        }
+
+        async fn look_up(&self, _: &Request) -> Answer {
+            let agent = Agent::new("documents", Protocol::Mcp, [Endpoint::new(DOCUMENTS)]);
+            Answer::found(vec![agent], Freshness::ttl(60 * SECOND))
+        }
+    }
+
+    let world = with_documents().await;
+    let locus = world.builder().source(HealthProbe).build().unwrap();
+    locus.call(at(DOCUMENTS, "render"), json!({"id": "1"})).await.unwrap();
+    assert_eq!(requests_for(&world, "tools/list"), 1);
 }
 
 #[tokio::test]
