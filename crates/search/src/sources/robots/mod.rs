@@ -1,19 +1,20 @@
 //! `robots.txt`, by RFC 9309: fetched once for an origin, for every source that guesses or crawls.
 
+mod cache;
 mod rules;
 
 use std::sync::Arc;
 use std::time::Duration;
 
-use agent_locus_core::{Problem, ProblemKind, Timestamp, without_secrets};
+use agent_locus_core::{Problem, ProblemKind, without_secrets};
 use agent_locus_net::fetch::{FetchOptions, Fetched};
 use agent_locus_net::http::Failure;
 use agent_locus_net::walk::Walk;
 use agent_locus_net::{internal, off_thread};
-use hashlink::LruCache;
+use cache::{CachedFile, FileCache};
 use parking_lot::Mutex;
 pub(crate) use rules::RobotRules;
-use url::{Origin, Url};
+use url::Url;
 
 use super::catalog::listing_builder::Miss;
 use crate::sources::common::json::decode;
@@ -28,10 +29,9 @@ const FETCH: FetchOptions = FetchOptions {
 };
 const MAX_AGE: Duration = Duration::from_secs(24 * 3600);
 const UNAVAILABLE_FOR: Duration = Duration::from_secs(3600);
-const MAX_ORIGINS: usize = 1024;
-const MAX_BYTES_KEPT: usize = 4 << 20;
 
-pub(super) struct Robots(Mutex<LruCache<Origin, CachedFile>>);
+#[derive(Default)]
+pub(super) struct Robots(Mutex<FileCache>);
 
 /// A site's `robots.txt`, or the rules that stand in for it.
 #[derive(Clone)]
@@ -44,24 +44,11 @@ pub(super) struct RobotsFile {
     pub(super) miss: Option<Miss>,
 }
 
-#[derive(Clone)]
-struct CachedFile {
-    file: RobotsFile,
-    bytes: usize,
-    fetched_at: Timestamp,
-}
-
-impl Default for Robots {
-    fn default() -> Self {
-        Self(Mutex::new(LruCache::new(MAX_ORIGINS)))
-    }
-}
-
 impl Robots {
     /// The file for the origin of `site`. A failure disallows everything.
     pub(super) async fn of(&self, walk: &Walk<'_>, site: &Url) -> Result<RobotsFile, Failure> {
         let url = site.join("/robots.txt").map_err(internal)?;
-        let known = self.0.lock().get(&url.origin()).cloned();
+        let known = self.0.lock().get(&url.origin());
         let time_left = |cached: &CachedFile| {
             cached.file.ttl.saturating_sub(walk.request.now.since(cached.fetched_at))
         };
@@ -71,24 +58,15 @@ impl Robots {
         let cached = match known {
             Some(known) if !must_fetch && !time_left(&known).is_zero() => known,
             _ => match fetch(walk, url).await {
-                Ok(fetched) => self.keep(site.origin(), fetched),
+                Ok(fetched) => {
+                    self.0.lock().insert(site.origin(), fetched.clone());
+                    fetched
+                }
                 // While the file cannot be reached, an old copy may stand in for it.
                 Err(failure) => known.ok_or(failure)?,
             },
         };
         Ok(RobotsFile { ttl: time_left(&cached), ..cached.file })
-    }
-
-    fn keep(&self, origin: Origin, fetched: CachedFile) -> CachedFile {
-        let mut origins = self.0.lock();
-        origins.insert(origin, fetched.clone());
-        let mut bytes: usize = origins.iter().map(|(_, cached)| cached.bytes).sum();
-        while bytes > MAX_BYTES_KEPT
-            && let Some((_, oldest)) = origins.remove_lru()
-        {
-            bytes -= oldest.bytes;
-        }
-        fetched
     }
 }
 
