@@ -21,6 +21,7 @@ from typing import Any
 TESTBED = Path(os.environ["TESTBED"])
 LOGS = [(TESTBED / name).open("rb") for name in ("dns.log", "http.log")]
 RUNS = 41
+FLEET_SIZE = 1000
 TXT, SVCB = 16, 64
 Figures = dict[str, Any]
 
@@ -63,6 +64,31 @@ def processes(locus: str, commands: str) -> Figures:
             for runs in zip(*rounds, strict=True)
         ]
     }
+
+
+def first(jobs: str, domain: str) -> Figures:
+    """The library's first discovery, each time in a new process."""
+    runs = [json.loads(timed([jobs, "--job", "first", domain])[1]) for _ in range(RUNS)]
+    return {name: median(run[name] for run in runs) for name in runs[0]}
+
+
+def listed(locus: str) -> Figures:
+    """One process that discovers all the domains of the fleet by their AID records."""
+    command = [locus, "discover", "--from", str(fleet_list()), "--source", "aid"]
+    times = []
+    for _ in range(RUNS):
+        millis, output = timed([*command, "--no-store", "--json"])
+        found = sum(len(json.loads(line)["agents"]) for line in output.splitlines())
+        if found != FLEET_SIZE:
+            sys.exit(f"found {found} of {FLEET_SIZE} agents")
+        times.append(millis)
+    return {"process_ms": median(times)}
+
+
+def fleet_list() -> Path:
+    path = TESTBED / "domains.txt"
+    path.write_text("\n".join(f"d{n}.fleet.test" for n in range(FLEET_SIZE)))
+    return path
 
 
 def floors() -> Figures:
@@ -124,8 +150,7 @@ def stored(locus: str, bare_sled: str, count: str) -> Figures:
 
 def fleet(locus: str, count: str) -> Figures:
     """A walk is counted for each time that the most repeated question about a domain is asked."""
-    listed = TESTBED / "domains.txt"
-    listed.write_text("\n".join(f"d{n}.fleet.test" for n in range(1000)))
+    domains = fleet_list()
     subprocess.Popen(["redis-server", "--save", ""], stdout=subprocess.DEVNULL)
     while subprocess.call(
         ["redis-cli", "ping"], stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL
@@ -142,7 +167,7 @@ def fleet(locus: str, count: str) -> Figures:
             "--store",
             "redis://127.0.0.1",
             "--from",
-            str(listed),
+            str(domains),
             *options,
         ]
         running = [subprocess.Popen(command, stdout=subprocess.DEVNULL) for _ in range(int(count))]
@@ -182,5 +207,5 @@ def soak(jobs: str, minutes: str) -> Figures:
 
 if __name__ == "__main__":
     os.environ["LOCUS_ALLOW"] = "127.0.0.0/8"
-    drivers: list[Callable[..., Figures]] = [processes, floors, stored, fleet, soak]
+    drivers: list[Callable[..., Figures]] = [processes, first, listed, floors, stored, fleet, soak]
     print(json.dumps({it.__name__: it for it in drivers}[sys.argv[1]](*sys.argv[2:])))

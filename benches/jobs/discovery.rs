@@ -1,4 +1,4 @@
-//! Discovering one of the testbed's organisations again.
+//! Discovering one of the testbed's organisations, for the first time and again.
 
 use std::time::Instant;
 
@@ -10,6 +10,16 @@ use crate::statistics::millis_since;
 use crate::testbed;
 
 const RUNS: usize = 10_001;
+
+/// From building the handle to the answer, with every default source.
+pub(crate) async fn first(domain: &str) -> Result<Value> {
+    let before = testbed::traffic()?;
+    let start = Instant::now();
+    let locus = testbed::builder()?.build()?;
+    let found = locus.discover(&Query::new(domain)?).await?;
+    let millis = millis_since(start);
+    testbed::figures(vec![millis], testbed::count_agents(&found, Tier::Cold)?, before, 1)
+}
 
 /// The filter was never asked before: it is applied to the answer of an unfiltered walk.
 pub(crate) async fn warm(domain: &str) -> Result<Value> {

@@ -36,6 +36,7 @@ async fn main() -> Result<()> {
         ["hot-with-trust"] => trust::hot().await,
         ["second-signed-domain"] => trust::second_domain().await,
         ["soak", minutes] => soak::run(minutes.parse()?).await,
+        ["first", domain] => discovery::first(domain).await,
         ["warm", domain] => discovery::warm(domain).await,
         ["fan-out"] => fan_out::measure().await,
         ["move"] => moving::measure().await,

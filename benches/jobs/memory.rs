@@ -1,5 +1,7 @@
 //! The memory of a process that holds many skills, under the default limits.
 
+use std::hint::black_box;
+
 use anyhow::{Context as _, Result};
 use serde_json::{Value, json};
 
@@ -20,10 +22,14 @@ pub(crate) async fn measure(keeps_warm_answers: bool) -> Result<Value> {
     }
     let (rss, peak) = (megabytes("VmRSS:")?, megabytes("VmHWM:")?);
     let stats = locus.stats();
+    for skill in 0..SKILLS {
+        black_box(locus.hot(&synthetic::query(skill)?).map(|skill| skill.agent().name.len()));
+    }
     Ok(json!({
         "skills": SKILLS,
         "hot": hot,
         "rss_mb": rss,
+        "rss_with_agents_mb": megabytes("VmRSS:")?,
         "peak_rss_mb": peak,
         "hot_bytes": stats.hot_bytes,
         "warm_bytes": stats.warm_bytes,

@@ -61,11 +61,14 @@ def figures_of(command: Command) -> Figures:
 def programs() -> dict[str, str]:
     """The command is `locus`, and the jobs that use the library are `jobs`.
 
-    All are built at once, the Python module too, so that no dependency is compiled twice.
+    The command and the Python module have the profile that installing gives them. The jobs have
+    Cargo's defaults, like a program that depends on the library.
     """
-    build = "env PYO3_BUILD_EXTENSION_MODULE=1 cargo build --release --workspace --lib --bins"
-    benches = "--bench jobs --bench allocations --bench bare_sled"
-    lines = output_of(f"{build} {benches} --message-format=json-render-diagnostics".split())
+    build = "env PYO3_BUILD_EXTENSION_MODULE=1 cargo build --message-format=json-render-diagnostics"
+    installed = "--release --package agent-locus-cli --package agent-locus-python"
+    jobs = "--profile bench --package agent-locus --features redis"
+    lines = output_of(f"{build} {installed}".split())
+    lines += output_of(f"{build} {jobs} --bench jobs --bench allocations --bench bare_sled".split())
     built = (message for message in map(json.loads, lines.splitlines()) if "filenames" in message)
     return {it["target"]["name"]: it["executable"] or it["filenames"][0] for it in built}
 

@@ -46,12 +46,10 @@ def python() -> Iterator[Row]:
                 f"Python: {words} of org20, repeated", run[f"{name}_ns"] / 1e6, "dns-aid", theirs
             ),
         )
-    yield beside(
-        "Python: the same, and reading all 20 agents",
-        run["discover_and_read_agents_ns"] / 1e6,
-        "dns-aid",
-        theirs,
-    )
+    millis = run["discover_and_read_agents_ns"] / 1e6
+    row = beside("Python: the same, and reading all 20 agents", millis, "dns-aid", theirs)
+    row.goal, row.met = "Under 20 µs", millis < 0.02
+    yield row
     for name, words in (("query", "a `Query`"), ("string", "a domain")):
         nanos = run[f"hot_{name}_ns"]
         yield Row(

@@ -17,6 +17,12 @@ def memory() -> Iterator[Row]:
         goal="Under 200 MB",
         met=run["rss_mb"] < 200 and run["hot"] == run["skills"],
     )
+    yield Row(
+        "The same, with their agents read",
+        f"{run['rss_with_agents_mb']:.0f} MB",
+        goal="Under 150 MB",
+        met=run["rss_with_agents_mb"] < 150,
+    )
     run = job("memory")
     yield Row("The same with a full warm tier", f"{run['rss_mb']:.0f} MB; {run['hot']:,} hot")
 

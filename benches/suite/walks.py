@@ -51,6 +51,12 @@ def cold() -> Iterator[Row]:
             yield race(
                 "Cold org20, DNS-AID only, creating a store", size, kept, "dns-aid", peer("org20")
             )
+            theirs = peer("org20")
+            name = "Cold org20, DNS-AID only, as a whole process"
+            yield at_least(20, beside(name, alone["process_ms"], "dns-aid", theirs["median_ms"]))
+            first = driver("first", programs()["jobs"], "org20.test", within=testbed())
+            name = "Cold org20, all sources, in a Rust program"
+            yield at_least(25, race(name, size, first, "dns-aid", theirs))
 
 
 def latency() -> Iterator[Row]:
@@ -99,6 +105,9 @@ def fan_out() -> Iterator[Row]:
             memory["shutdown_ms"],
         ),
     )
+    millis = driver("listed", programs()["locus"], within=testbed())["process_ms"]
+    name = "`locus discover` of those domains, as a whole process"
+    yield at_least(20, beside(name, millis, "aid-discovery", peer("fleet")["median_ms"]))
 
 
 def trust() -> Iterator[Row]:
