@@ -16,7 +16,8 @@ defaults:
 
 env:
   RUST_VERSION: 1.95.0
-  CARGO_PROFILE_RELEASE_STRIP: symbols
+  # Without this, aws-lc needs an assembler on Windows.
+  AWS_LC_SYS_PREBUILT_NASM: "1"
 
 jobs:
   build:
@@ -58,16 +59,11 @@ jobs:
 
       - name: Build the binary
         if: runner.os != 'Linux'
-        env:
-          # Without this, aws-lc needs an assembler on Windows.
-          AWS_LC_SYS_PREBUILT_NASM: "1"
         run: |
           rustup toolchain install "$RUST_VERSION" --profile minimal --no-self-update
           cargo "+$RUST_VERSION" build --release --locked --bin locus
 
-      # crates/python does not compile on Windows.
       - name: Build the wheel, and on Linux the binary
-        if: runner.os != 'Windows'
         uses: PyO3/maturin-action@v1
         with:
           maturin-version: v1.17.3
@@ -95,12 +91,13 @@ jobs:
           "target/unpacked/$BINARY" demo
 
       - name: Try the wheel
-        if: runner.os != 'Windows'
         run: |
           python -m venv "$RUNNER_TEMP/fresh"
-          "$RUNNER_TEMP/fresh/bin/pip" install --no-index dist/*.whl
-          "$RUNNER_TEMP/fresh/bin/python" -c 'import agent_locus'
-          "$RUNNER_TEMP/fresh/bin/locus" demo
+          programs=$RUNNER_TEMP/fresh/bin
+          if [ "$RUNNER_OS" = Windows ]; then programs=$RUNNER_TEMP/fresh/Scripts; fi
+          "$programs/pip" install --no-index dist/*.whl
+          "$programs/python" -c 'import agent_locus'
+          "$programs/locus" demo
 
       - name: Pack and try the npm tarballs
         run: |
