@@ -1,10 +1,12 @@
 //! What is indexed of an agent and of each of its tools.
 
+use std::collections::HashSet;
+
 use agent_locus_core::{Agent, Tool};
 use smol_str::{SmolStr, StrExt as _};
 
 use super::entry;
-use super::postings::FieldIndex;
+use super::postings::{FieldIndex, FieldIndexBuilder};
 use super::words::{Stems, searchable, spelt_out};
 
 #[derive(Clone, Copy)]
@@ -17,7 +19,6 @@ pub(super) enum Field {
 }
 
 /// Every field of a segment's documents.
-#[derive(Default)]
 pub(super) struct TextIndex {
     name: FieldIndex,
     text: FieldIndex,
@@ -32,27 +33,46 @@ impl TextIndex {
             Field::Labels => &self.labels,
         }
     }
+}
 
-    pub(super) fn push_agent(&mut self, agent: &Agent, stems: &mut Stems) {
+#[derive(Default)]
+pub(super) struct TextIndexBuilder {
+    name: FieldIndexBuilder,
+    text: FieldIndexBuilder,
+    labels: FieldIndexBuilder,
+    stems: Stems,
+}
+
+impl TextIndexBuilder {
+    pub(super) fn push_agent(&mut self, agent: &Agent) {
         let names = || [&agent.name].into_iter().chain(&agent.tags);
-        self.name.push(stems.of_all(names().map(|name| spelt_out(name))));
+        self.name.push(self.stems.of_all(names().map(|name| spelt_out(name))));
 
         let texts = names().chain(entry::other_capabilities(agent)).chain(&agent.description);
-        self.text.push(stems.of_all(texts.map(|text| searchable(text))));
+        self.text.push(self.stems.of_all(texts.map(|text| searchable(text))));
 
+        // Repeating a label earns nothing.
         let labels = agent.capabilities.iter().chain(&agent.tags);
-        self.labels.push(labels.map(|label| label.to_lowercase_smolstr()));
+        self.labels.push(labels.map(|label| label.to_lowercase_smolstr()).collect::<HashSet<_>>());
     }
 
-    pub(super) fn push_tool(&mut self, agent: &Agent, tool: &Tool, stems: &mut Stems) {
-        self.name.push(stems.of_all([spelt_out(&tool.name)]));
+    pub(super) fn push_tool(&mut self, agent: &Agent, tool: &Tool) {
+        self.name.push(self.stems.of_all([spelt_out(&tool.name)]));
 
         let parameters = entry::parameters(agent, tool);
         let names = [&tool.name, &agent.name].into_iter().chain(&tool.annotations.title);
         let texts = names.chain(&tool.tags).chain(&tool.examples).map(SmolStr::as_str);
         let texts = texts.chain(entry::description(agent, tool)).chain([parameters.as_str()]);
-        self.text.push(stems.of_all(texts.map(searchable)));
+        self.text.push(self.stems.of_all(texts.map(searchable)));
 
         self.labels.push([]);
+    }
+
+    pub(super) fn finish(self) -> TextIndex {
+        TextIndex {
+            name: self.name.finish(),
+            text: self.text.finish(),
+            labels: self.labels.finish(),
+        }
     }
 }

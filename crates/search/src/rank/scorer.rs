@@ -69,8 +69,11 @@ impl<'a> Scorer<'a> {
         }
     }
 
-    /// For each document. It is zero for one that has none of the words.
+    /// For each document. It is zero for one that has none of the words, and empty if none has any.
     fn word_scores(&self, segment: &Segment) -> Vec<Score> {
+        if self.words.iter().all(|term| term.scores(segment).next().is_none()) {
+            return Vec::new();
+        }
         let mut scores = vec![0.0; segment.id_count()];
         for term in &self.words {
             for (id, score) in term.scores(segment) {
@@ -105,7 +108,7 @@ impl<'a> Scorer<'a> {
         for (listed, ids) in segment.listings_with_ids() {
             let Some(vectors) = listed.vectors.get() else { continue };
             for (id, cosine) in ids.clone().zip(vectors.cosines(meaning)) {
-                let bonus = weight * word_scores[id as usize];
+                let bonus = word_scores.get(id as usize).map_or(0.0, |score| weight * score);
                 if cosine >= LEAST_COSINE || bonus > 0.0 {
                     best.offer(segment, id, cosine.max(0.0) + bonus);
                 }

@@ -8,9 +8,8 @@ use std::sync::{Arc, OnceLock};
 use agent_locus_core::{Digest, Tool};
 
 use super::entry::tools_of;
-use super::fields::{Field, TextIndex};
+use super::fields::{Field, TextIndex, TextIndexBuilder};
 use super::postings::{DocId, FieldIndex};
-use super::words::Stems;
 use crate::registries::listed::ListedAgent;
 
 #[derive(Clone)]
@@ -35,16 +34,15 @@ pub(super) struct Documents {
 
 impl Segment {
     pub(super) fn build(given: Vec<ListedAgent>) -> Self {
-        let mut text = TextIndex::default();
-        let mut stems = Stems::default();
+        let mut text = TextIndexBuilder::default();
         let mut listings = Vec::with_capacity(given.len());
         let mut entries = Vec::new();
         for (position, listed) in given.into_iter().enumerate() {
             let first = entries.len() as DocId;
-            text.push_agent(&listed.agent, &mut stems);
+            text.push_agent(&listed.agent);
             entries.push((position, None));
             for tool in tools_of(&listed.agent) {
-                text.push_tool(&listed.agent, &tool, &mut stems);
+                text.push_tool(&listed.agent, &tool);
                 entries.push((position, Some(tool)));
             }
             listings.push((listed, first..entries.len() as DocId));
@@ -52,7 +50,7 @@ impl Segment {
         let documents = Documents {
             listings,
             entries,
-            text,
+            text: text.finish(),
             by_owner: OnceLock::new(),
             is_embedded: AtomicBool::new(false),
         };

@@ -12,6 +12,7 @@ use unicode_normalization::UnicodeNormalization;
 use unicode_script::{Script, UnicodeScript};
 
 const MAX_WORD_BYTES: usize = 64;
+const MAX_STEMS_KEPT: usize = 100_000;
 const MAX_QUERY_WORDS: usize = 32;
 /// Words that frame a question or a sentence, and say nothing of what is wanted.
 const STOP_WORDS: &str = "a about again also am an and any are as at be been being both but by can \
@@ -33,6 +34,8 @@ fn stem(word: &str) -> Option<SmolStr> {
     for letter in word.chars().flat_map(char::to_lowercase) {
         let is_accented = !letter.is_ascii() && letter.script() == Script::Latin;
         match deunicode_char(letter).filter(|_| is_accented) {
+            // The table has "@" for it, and Azerbaijani is typed with "a".
+            Some(_) if letter == 'ə' => plain.push('a'),
             Some(ascii) => plain.push_str(&ascii.to_ascii_lowercase()),
             None => plain.push(letter),
         }
@@ -52,6 +55,9 @@ impl Stems {
         let mut terms = Vec::new();
         for text in texts {
             for word in split(&text) {
+                if self.0.len() == MAX_STEMS_KEPT {
+                    self.0.clear();
+                }
                 terms.extend(self.0.entry(word.into()).or_insert_with(|| stem(word)).clone());
             }
         }
@@ -161,7 +167,7 @@ mod tests {
         let same = [
             ("Converting INVOICES", "convert invoice"),
             ("Résumé, re\u{301}sume\u{301}", "resume"),
-            ("Łódź Straße Søren", "lodz strasse soren"),
+            ("Łódź Straße Søren Azərbaycan", "lodz strasse soren azarbaycan"),
             ("ПОГОДА", "погода"),
         ];
         for (written, plain) in same {

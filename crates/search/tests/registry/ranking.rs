@@ -54,6 +54,24 @@ async fn a_capability_matches_whole_and_text_then_only_ranks() {
 }
 
 #[tokio::test]
+async fn several_capabilities_must_all_match_and_repeating_one_earns_nothing() {
+    let world = World::start().await;
+    let finder = world.finder(NO_REGISTRIES);
+    let tagged = |name, tags: &[&str]| {
+        known(name, |it| it.tags = tags.iter().map(|&tag| tag.into()).collect())
+    };
+    let agents = vec![
+        tagged("plain", &["draft", "review"]),
+        tagged("loud", &["draft", "Draft", "DRAFT", "review"]),
+        tagged("partial", &["draft"]),
+    ];
+    set_known(&finder, agents);
+    let hits = finder.search(&Query::anywhere().capability("draft").capability("review"), 5).await;
+    assert_eq!(names(&hits), ["loud", "plain"]);
+    assert_eq!(hits.hits[0].score, hits.hits[1].score);
+}
+
+#[tokio::test]
 async fn text_is_never_syntax() {
     let world = World::start().await;
     let finder = knowing_a_few(&world);
