@@ -96,7 +96,12 @@ jobs:
           programs=$RUNNER_TEMP/fresh/bin
           if [ "$RUNNER_OS" = Windows ]; then programs=$RUNNER_TEMP/fresh/Scripts; fi
           "$programs/pip" install --no-index dist/*.whl
-          "$programs/python" -c 'import agent_locus'
+          "$programs/python" - <<'PYTHON'
+          import asyncio
+          from agent_locus import AsyncLocus, ConfiguredAgent
+          ledger = ConfiguredAgent("ledger", {"name": "Ledger", "endpoint": "https://127.0.0.1:1"})
+          assert len(asyncio.run(AsyncLocus(agents=[ledger]).search("ledger"))) == 1
+          PYTHON
           "$programs/locus" demo
 
       - name: Pack and try the npm tarballs

@@ -48,6 +48,7 @@ pub(crate) fn object_for(py: Python<'_>, agent: &Arc<Agent>) -> Object {
 fn estimated_bytes(agent: &Agent) -> usize {
     let body = agent.document.as_ref().and_then(|document| document.body.as_ref());
     let text = body.map_or(0, |it| it.len()) + agent.description.as_ref().map_or(0, |it| it.len());
-    let items = agent.capabilities.len() + agent.tags.len() + agent.endpoints.len();
-    4096 + 2 * text + 256 * items + agent.tools.bytes()
+    let urls: usize = agent.all_endpoints().map(|endpoint| endpoint.url.len()).sum();
+    let items = agent.capabilities.len() + agent.tags.len() + agent.all_endpoints().count();
+    4096 + 2 * (text + urls) + 384 * items + agent.tools.bytes()
 }

@@ -198,7 +198,7 @@ impl ToPython for &Agent {
                 name: self.name.as_str(),
                 protocol: self.protocol.as_str(),
                 endpoints: Each(&self.endpoints),
-                capability_endpoints: elsewhere.into_any().unbind(),
+                capability_endpoints: class(py, "ReadOnlyDict")?.call1((elsewhere,))?.unbind(),
                 capabilities: texts(&self.capabilities),
                 tags: texts(&self.tags),
                 description: self.description.as_deref(),

@@ -28,17 +28,32 @@ def output_of(program: str, *arguments: str | Path) -> str:
     return done.stdout
 
 
-def test_a_loop_that_cannot_watch_descriptors_is_woken_by_a_thread_that_ends_with_it(
-    card_url: str,
-) -> None:
-    class LikeProactor(asyncio.SelectorEventLoop):
-        def add_reader(self, *_: object) -> None:  # type: ignore[override]
-            raise NotImplementedError
+class LikeProactor(asyncio.SelectorEventLoop):
+    """It cannot watch a descriptor, like the default loop on Windows."""
 
+    def add_reader(self, *_: object) -> None:
+        raise NotImplementedError
+
+
+def discover_through_relay(card_url: str) -> threading.Thread:
+    others = set(threading.enumerate())
     with Locus(store=False) as locus, asyncio.Runner(loop_factory=LikeProactor) as runner:
         found = runner.run(asyncio.wait_for(locus.aio.discover(card_url, source="a2a"), 30))
-        [relay] = [it for it in threading.enumerate() if it.name == "agent_locus wakeups"]
+        [relay] = [it for it in set(threading.enumerate()) - others if it.name.endswith("wakeups")]
     assert [agent.name for agent in found] == ["Ledger"]
+    return relay
+
+
+def test_a_thread_wakes_a_loop_that_cannot_watch_descriptors(
+    card_url: str, monkeypatch: pytest.MonkeyPatch
+) -> None:
+    # Otherwise the periodic check would hide a wake-up that was lost.
+    monkeypatch.setattr("agent_locus._waiting.LOOP_CHECK_SECONDS", 3600)
+    discover_through_relay(card_url)
+
+
+def test_that_thread_ends_with_its_loop(card_url: str) -> None:
+    relay = discover_through_relay(card_url)
     relay.join(30)
     assert not relay.is_alive()
 

@@ -1,6 +1,7 @@
 """The Python package, where it needs no testbed. Its servers are sockets of the tests' own."""
 
 import asyncio
+import dataclasses
 import logging
 import pickle
 import signal
@@ -156,6 +157,11 @@ def test_an_agent_s_object_is_used_again_only_while_the_agent_is_unchanged() -> 
     assert before.id == after.id
     assert after.endpoints[0].url == "https://127.0.0.1:1/new"
 
+    with pytest.raises(TypeError, match="read-only"):
+        after.capability_endpoints["pay"] = before.endpoints  # type: ignore[index]
+    assert pickle.loads(pickle.dumps(after)) == after
+    assert dataclasses.asdict(after)["capability_endpoints"] == {}
+
 
 def test_no_repr_shows_a_secret() -> None:
     given = [
@@ -245,7 +251,8 @@ def test_ctrl_c_ends_a_wait_and_the_process(silent: socket.socket, wait: str) ->
 
 def test_the_interpreter_exits_under_busy_daemon_threads(silent: socket.socket) -> None:
     program = """if True:
-        import logging, sys, threading, time, agent_locus
+        import dataclasses
+import logging, sys, threading, time, agent_locus
         logging.basicConfig(level=logging.DEBUG)
         locus = agent_locus.Locus(dns=sys.argv[1], walk_budget=600)
         def ask():

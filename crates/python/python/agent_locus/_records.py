@@ -8,7 +8,7 @@ from __future__ import annotations
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any, Generic, Literal, TypeAlias, TypeVar, cast
+from typing import TYPE_CHECKING, Any, Generic, Literal, NoReturn, TypeAlias, TypeVar, cast
 
 if TYPE_CHECKING:
     from . import _native
@@ -29,6 +29,22 @@ Outcome: TypeAlias = Literal[
     "throttled",
     "app-error",
 ]
+
+
+class ReadOnlyDict(dict[str, T]):
+    """For a record that callers share. Unlike a `MappingProxyType`, it can be pickled."""
+
+    __slots__ = ()
+
+    def __reduce__(self) -> tuple[type[ReadOnlyDict[T]], tuple[dict[str, T]]]:
+        return type(self), (dict(self),)
+
+    def _refuse(self, *_: object, **__: object) -> NoReturn:
+        raise TypeError("this mapping is read-only; copy it with dict()")
+
+    if not TYPE_CHECKING:
+        __setitem__ = __delitem__ = __ior__ = _refuse
+        clear = pop = popitem = setdefault = update = _refuse
 
 
 @dataclass(frozen=True, slots=True)

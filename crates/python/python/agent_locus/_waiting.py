@@ -21,6 +21,9 @@ if TYPE_CHECKING:
 
 T = TypeVar("T")
 
+LOOP_CHECK_SECONDS = 1.0
+"""How soon a relay thread notices that its loop has been closed."""
+
 
 class _Waiters:
     """One event loop's waiting tasks, and the descriptor that wakes them."""
@@ -52,7 +55,7 @@ class _Waiters:
                 with contextlib.suppress(RuntimeError):
                     loop.call_soon_threadsafe(self._resume, tokens)
             del loop
-            wait_readable(self.bell.fileno(), 1.0)
+            wait_readable(self.bell.fileno(), LOOP_CHECK_SECONDS)
 
     def _resume(self, tokens: list[int]) -> None:
         for token in tokens:
