@@ -1,7 +1,5 @@
 //! The memory of a process that holds many skills, under the default limits.
 
-use std::hint::black_box;
-
 use anyhow::{Context as _, Result};
 use serde_json::{Value, json};
 
@@ -15,15 +13,13 @@ pub(crate) async fn measure(keeps_warm_answers: bool) -> Result<Value> {
     let locus = if keeps_warm_answers { builder } else { builder.warm_bytes(0) }.build()?;
     synthetic::learn(&locus, SKILLS).await?;
     locus.maintain().await?;
-    // Evicted skills would flatter the figure.
-    let mut hot = 0;
-    for skill in 0..SKILLS {
-        hot += usize::from(locus.hot(&synthetic::query(skill)?).is_some());
-    }
     let (rss, peak) = (megabytes("VmRSS:")?, megabytes("VmHWM:")?);
     let stats = locus.stats();
+    // Evicted skills would flatter the figures.
+    let mut hot = 0;
     for skill in 0..SKILLS {
-        black_box(locus.hot(&synthetic::query(skill)?).map(|skill| skill.agent().name.len()));
+        let skill = locus.hot(&synthetic::query(skill)?);
+        hot += usize::from(skill.is_some_and(|skill| !skill.agent().name.is_empty()));
     }
     Ok(json!({
         "skills": SKILLS,

@@ -21,7 +21,7 @@ def memory() -> Iterator[Row]:
         "The same, with their agents read",
         f"{run['rss_with_agents_mb']:.0f} MB",
         goal="Under 150 MB",
-        met=run["rss_with_agents_mb"] < 150,
+        met=run["rss_with_agents_mb"] < 150 and run["hot"] == run["skills"],
     )
     run = job("memory")
     yield Row("The same with a full warm tier", f"{run['rss_mb']:.0f} MB; {run['hot']:,} hot")
