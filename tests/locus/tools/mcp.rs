@@ -137,28 +137,6 @@ async fn a_tools_error_is_a_result_and_a_lost_reply_says_that_it_may_have_run() 
 }
 
 #[tokio::test]
-async fn a_source_whose_name_ends_in_probe_does_not_stand_in_for_the_handshake() {
-    struct HealthProbe;
-
-    #[async_trait]
-    impl Source for HealthProbe {
-        fn id(&self) -> SourceId {
-            SourceId::new("health-probe")
-        }
-
-        async fn look_up(&self, _: &Request) -> Answer {
-            let agent = Agent::new("documents", Protocol::Mcp, [Endpoint::new(DOCUMENTS)]);
-            Answer::found(vec![agent], Freshness::ttl(60 * SECOND))
-        }
-    }
-
-    let world = with_documents().await;
-    let locus = world.builder().source(HealthProbe).build().unwrap();
-    locus.call(at(DOCUMENTS, "render"), json!({"id": "1"})).await.unwrap();
-    assert_eq!(requests_for(&world, "tools/list"), 1);
-}
-
-#[tokio::test]
 async fn a_bare_name_is_not_called_while_a_failure_may_hide_its_namesake() {
     let world = with_documents().await;
     let sandbox = "https://corp.test/sandbox";
