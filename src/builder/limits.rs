@@ -201,6 +201,8 @@ impl Builder {
     }
 
     /// Limits the memory for skills. The default is 256 MiB.
+    ///
+    /// Routine writes that wait for the store may take another quarter of it.
     pub fn hot_bytes(mut self, bytes: u64) -> Self {
         self.limits.memory.hot_bytes = bytes;
         self

@@ -175,6 +175,7 @@ impl Builder {
         let (store, seed) = self.open_store()?;
         let process = Process {
             runtime: CacheRuntime::new(RuntimeSettings {
+                max_deferred_bytes: self.limits.memory.hot_bytes / 4,
                 clock: Arc::clone(&self.clock),
                 store,
                 walk_budget: self.limits.walk_budget,

@@ -4,7 +4,7 @@
 
 use std::time::Duration;
 
-use agent_locus::{Clock as _, Locus, Query, Tier};
+use agent_locus::{Builder, Clock as _, Locus, Query, Tier};
 use agent_locus_lab::OldEndpoint;
 
 use crate::counted_store::{Calls, CountedStore};
@@ -29,6 +29,10 @@ async fn reverify_after(pause: Duration, world: &World, locus: &Locus, query: &Q
 /// A process that has loaded four skills from the store. They expire 40 s apart. It has
 /// re-verified the first, which read the store, so the next read is not for some minutes.
 async fn reader(world: &World) -> (Locus, CountedStore, Vec<Query>) {
+    reader_from(world.builder(), world).await
+}
+
+async fn reader_from(builder: Builder, world: &World) -> (Locus, CountedStore, Vec<Query>) {
     let learner = world.process();
     let mut queries = Vec::new();
     for number in 0..4 {
@@ -41,7 +45,7 @@ async fn reader(world: &World) -> (Locus, CountedStore, Vec<Query>) {
     learner.shutdown().await.unwrap();
 
     let store = CountedStore::new(world);
-    let locus = store.process(world);
+    let locus = builder.store_with(store.clone()).build().unwrap();
     for query in &queries {
         assert_eq!(locus.resolve(query).await.unwrap().tier(), Tier::Hot);
     }
@@ -80,6 +84,17 @@ async fn they_reach_the_store_by_themselves_within_an_hour() {
         operator.skills().show(queries[1].target()).await.unwrap()[0].checked_at() >= checked_at
     })
     .await;
+}
+
+#[tokio::test]
+async fn they_do_not_pile_up_past_the_memory_limit_for_skills() {
+    let world = World::new().await;
+    let (locus, store, queries) = reader_from(world.builder().hot_bytes(16 << 10), &world).await;
+    for query in &queries[1..] {
+        reverify_after(40 * SECOND, &world, &locus, query).await;
+    }
+    eventually(async || store.take_calls().commits > 0).await;
+    assert_eq!(locus.stats().hot_evictions, 0);
 }
 
 #[tokio::test]

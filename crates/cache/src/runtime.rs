@@ -20,6 +20,8 @@ pub struct RuntimeSettings {
     pub clock: Arc<dyn Clock>,
     /// Where answers and skills outlive the process. `None` keeps them in memory only.
     pub store: Option<Arc<dyn Store>>,
+    /// Deferred writes keep records in memory that the tiers may have evicted. Past this size, they are written.
+    pub max_deferred_bytes: u64,
     /// How long one source may take over one target.
     pub walk_budget: Duration,
     /// The name of the network that the process sees, or nothing. Each has pins of its own.
@@ -44,6 +46,7 @@ pub(crate) struct RuntimeInner {
     pub(crate) walk_budget: Duration,
     pub(crate) policy: CachePolicy,
     pub(crate) store: StoreClient,
+    pub(crate) max_deferred_bytes: usize,
     pub(crate) pins: PinCache,
     pub(crate) events: EventSender,
     pub(crate) executor: Executor,
@@ -64,6 +67,7 @@ impl CacheRuntime {
                 Arc::clone(&counters),
                 events.clone(),
             ),
+            max_deferred_bytes: settings.max_deferred_bytes.try_into().unwrap_or(usize::MAX),
             ticker: Ticker::new(settings.clock.now()),
             clock: settings.clock,
             counters,

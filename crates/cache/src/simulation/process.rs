@@ -395,7 +395,7 @@ impl Process {
         if is_flush {
             self.queue.release_deferred();
         }
-        let limit = self.queue.begin_pass();
+        let limit = self.queue.begin_pass(usize::MAX);
         let Some(mut batch) = self.queue.next_batch(limit) else { return Vec::new() };
         for key in batch.keys_to_join() {
             if let Some(stored) = store.get(&key) {

@@ -158,7 +158,7 @@ impl WriteLoop {
         let changes = self.call(self.store.changes(Some(seen))).await?;
         let mut seen = self.apply_changes(changes).await?;
 
-        let limit = self.client().queue.lock().begin_pass();
+        let limit = self.client().queue.lock().begin_pass(self.shared.max_deferred_bytes);
         let mut was_damaged = false;
         loop {
             let batch = self.client().queue.lock().next_batch(limit);

@@ -17,8 +17,6 @@ use super::Encode;
 
 /// While a store is down, the queue must not grow for ever.
 const MAX_BYTES: usize = 512 << 20;
-/// Deferred writes keep records in memory that the tiers may have evicted.
-const MAX_DEFERRED_BYTES: usize = 64 << 20;
 const MAX_REGIONS: usize = 1 << 16;
 const BYTES_PER_WRITE: usize = 160;
 /// Other processes wait while a batch is written.
@@ -230,8 +228,8 @@ impl WriteQueue {
 
     /// Settles what the writer's pass has to write, and returns the limit to give to
     /// [`next_batch`](Self::next_batch). Later writes do not prolong the pass.
-    pub(crate) fn begin_pass(&mut self) -> Sequence {
-        if self.bytes > MAX_DEFERRED_BYTES && self.has_deferred() {
+    pub(crate) fn begin_pass(&mut self, max_deferred_bytes: usize) -> Sequence {
+        if self.bytes > max_deferred_bytes && self.has_deferred() {
             self.release_deferred();
         } else if !self.due.is_empty() {
             // Notes are small, so they go whenever the store is opened anyway.

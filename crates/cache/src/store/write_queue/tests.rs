@@ -6,6 +6,8 @@ use serde::{Deserialize, Serialize};
 use super::*;
 use crate::store::{SerdeRecord, decode, encode};
 
+const MAX_DEFERRED_BYTES: usize = 64 << 20;
+
 /// A record in which the greater number wins a join.
 #[derive(Serialize, Deserialize)]
 struct Version(u32);
@@ -80,12 +82,12 @@ impl Harness {
     }
 
     fn next_batch(&mut self) -> Option<WriteBatch> {
-        let limit = self.queue.begin_pass();
+        let limit = self.queue.begin_pass(MAX_DEFERRED_BYTES);
         self.queue.next_batch(limit)
     }
 
     fn pass(&mut self) {
-        let limit = self.queue.begin_pass();
+        let limit = self.queue.begin_pass(MAX_DEFERRED_BYTES);
         while let Some(batch) = self.queue.next_batch(limit) {
             self.commit(batch, &Changes::default());
         }
@@ -184,7 +186,7 @@ fn a_rejected_put_is_made_again_with_its_invalidation() {
 fn a_key_that_is_written_all_the_time_does_not_prolong_a_pass() {
     let mut harness = Harness::default();
     harness.put(key(1, 1), 1, Urgency::Due);
-    let limit = harness.queue.begin_pass();
+    let limit = harness.queue.begin_pass(MAX_DEFERRED_BYTES);
     harness.put(key(1, 1), 2, Urgency::Due);
     let batch = harness.queue.next_batch(limit).unwrap();
     harness.put(key(1, 1), 3, Urgency::Due);
