@@ -93,7 +93,9 @@ async fn they_do_not_pile_up_past_the_memory_limit_for_skills() {
     for query in &queries[1..] {
         reverify_after(40 * SECOND, &world, &locus, query).await;
     }
-    eventually(async || store.take_calls().commits > 0).await;
+    // Three skills and their answers were queued.
+    eventually(async || locus.stats().store.waiting_writes < 6).await;
+    assert!(store.take_calls().commits > 0);
     assert_eq!(locus.stats().hot_evictions, 0);
 }
 

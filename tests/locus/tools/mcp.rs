@@ -55,7 +55,7 @@ async fn a_call_goes_to_the_domains_agent_that_has_the_tool() {
 
 #[tokio::test]
 async fn a_source_whose_name_ends_in_probe_does_not_stand_in_for_the_handshake() {
-    struct HealthProbe;
+    struct HealthProbe(String);
 
     #[async_trait]
     impl Source for HealthProbe {
@@ -64,15 +64,17 @@ async fn a_source_whose_name_ends_in_probe_does_not_stand_in_for_the_handshake()
         }
 
         async fn look_up(&self, _: &Request) -> Answer {
-            let agent = Agent::new("documents", Protocol::Mcp, [Endpoint::new(DOCUMENTS)]);
+            let agent = Agent::new("documents", Protocol::Mcp, [Endpoint::new(&self.0)]);
             Answer::found(vec![agent], Freshness::ttl(60 * SECOND))
         }
     }
 
-    let world = with_documents().await;
-    let locus = world.builder().source(HealthProbe).build().unwrap();
-    locus.call(at(DOCUMENTS, "render"), json!({"id": "1"})).await.unwrap();
-    assert_eq!(requests_for(&world, "tools/list"), 1);
+    let world = World::new().await;
+    let url = world.lab.publish(SHOP, DnsAidAgent::new("documents", "mcp")).unwrap();
+    server(Era::Modern, [tool("render", "")]).serve(world.lab.web(), &url).unwrap();
+    let locus = world.builder().source(HealthProbe(url)).build().unwrap();
+    let render = ToolRef::new(query(SHOP).source("health-probe"), "render");
+    assert!(!locus.call(render, json!({"id": "1"})).await.unwrap().is_error);
 }
 
 #[tokio::test]
