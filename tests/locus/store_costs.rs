@@ -40,6 +40,8 @@ async fn reader_from(builder: Builder, world: &World) -> (Locus, CountedStore, V
         world.lab.publish(&domain, billing()).unwrap();
         queries.push(query(&domain).name("billing").source("dns-aid"));
         learner.resolve(&queries[number]).await.unwrap();
+        // The second sight of an agent changes it, since it then matches its pin.
+        learner.resolve(&queries[number].clone().max_age(Duration::ZERO)).await.unwrap();
         world.clock.advance(40 * SECOND);
     }
     learner.shutdown().await.unwrap();
