@@ -1,5 +1,5 @@
 //! The default store, with a count of the calls that need sled to be open. As a store of
-//! a user's own does by default, it keeps no trust and no pins.
+//! a user's own does by default, it keeps no pins, and no trust unless it is told to.
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::SeqCst};
@@ -22,15 +22,24 @@ pub(crate) struct Calls {
 pub(crate) struct CountedStore {
     inner: Arc<SledStore>,
     counts: Arc<[AtomicUsize; 3]>,
+    polls: Arc<AtomicUsize>,
     is_read_only: Arc<AtomicBool>,
     /// Without it, this stands for a user's own store.
     pub(crate) has_index: bool,
+    pub(crate) keeps_trust: bool,
 }
 
 impl CountedStore {
     pub(crate) fn new(world: &World) -> Self {
         let inner = Arc::new(SledStore::new(world.store()));
-        Self { inner, counts: Arc::default(), is_read_only: Arc::default(), has_index: true }
+        Self {
+            inner,
+            counts: Arc::default(),
+            polls: Arc::default(),
+            is_read_only: Arc::default(),
+            has_index: true,
+            keeps_trust: false,
+        }
     }
 
     pub(crate) fn process(&self, world: &World) -> Locus {
@@ -39,6 +48,11 @@ impl CountedStore {
 
     pub(crate) fn set_read_only(&self, is_read_only: bool) {
         self.is_read_only.store(is_read_only, SeqCst);
+    }
+
+    /// How often changes have been asked for, which the writer does at the start of each pass.
+    pub(crate) fn polls(&self) -> usize {
+        self.polls.load(SeqCst)
     }
 
     /// The calls since the last time that this was asked.
@@ -69,11 +83,16 @@ impl Store for CountedStore {
     }
 
     async fn changes(&self, seen: Option<Generation>) -> Result<Changes, StoreError> {
+        self.polls.fetch_add(1, SeqCst);
         self.inner.changes(seen).await
     }
 
     async fn skills_at(&self, endpoint: Digest) -> Result<Option<Vec<Key>>, StoreError> {
         if self.has_index { self.inner.skills_at(endpoint).await } else { Ok(None) }
+    }
+
+    fn keeps_trust(&self) -> bool {
+        self.keeps_trust
     }
 
     fn is_costly_to_open(&self) -> bool {

@@ -26,6 +26,12 @@ async fn reverify_after(pause: Duration, world: &World, locus: &Locus, query: &Q
     eventually(async || locus.resolve(query).await.unwrap().age().is_zero()).await;
 }
 
+/// Waits until the writer has begun and ended a pass.
+async fn await_writer(store: &CountedStore) {
+    let before = store.polls();
+    eventually(async || store.polls() >= before + 2).await;
+}
+
 /// A process that has loaded four skills from the store. They expire 40 s apart. It has
 /// re-verified the first, which read the store, so the next read is not for some minutes.
 async fn reader(world: &World) -> (Locus, CountedStore, Vec<Query>) {
@@ -40,13 +46,13 @@ async fn reader_from(builder: Builder, world: &World) -> (Locus, CountedStore, V
         world.lab.publish(&domain, billing()).unwrap();
         queries.push(query(&domain).name("billing").source("dns-aid"));
         learner.resolve(&queries[number]).await.unwrap();
-        // The second sight of an agent changes it, since it then matches its pin.
-        learner.resolve(&queries[number].clone().max_age(Duration::ZERO)).await.unwrap();
         world.clock.advance(40 * SECOND);
     }
     learner.shutdown().await.unwrap();
 
-    let store = CountedStore::new(world);
+    let mut store = CountedStore::new(world);
+    // Otherwise a skill's first check restores its trust, which is a change.
+    store.keeps_trust = true;
     let locus = builder.store_with(store.clone()).build().unwrap();
     for query in &queries {
         assert_eq!(locus.resolve(query).await.unwrap().tier(), Tier::Hot);
@@ -65,6 +71,7 @@ async fn checks_that_find_no_change_leave_the_store_alone_and_are_written_togeth
     for query in &queries[1..] {
         reverify_after(40 * SECOND, &world, &locus, query).await;
     }
+    await_writer(&store).await;
     assert_eq!(store.take_calls(), Calls::default());
     assert!(locus.stats().store.waiting_writes >= 6);
 
@@ -95,8 +102,7 @@ async fn they_do_not_pile_up_past_the_memory_limit_for_skills() {
     for query in &queries[1..] {
         reverify_after(40 * SECOND, &world, &locus, query).await;
     }
-    // Three skills and their answers were queued.
-    eventually(async || locus.stats().store.waiting_writes < 6).await;
+    await_writer(&store).await;
     assert!(store.take_calls().commits > 0);
     assert_eq!(locus.stats().hot_evictions, 0);
 }
