@@ -5,24 +5,23 @@ mod allow_list;
 mod approval;
 mod indexer;
 mod owners;
+mod searcher;
 mod settings;
 mod tool_hits;
 mod tools;
 
 use std::collections::HashSet;
-use std::sync::{Arc, OnceLock};
+use std::sync::Arc;
 use std::time::Duration;
 
-use agent_locus_cache::{Cache, Discovery, Skill, Tier};
+use agent_locus_cache::{Discovery, Skill, Tier};
 use agent_locus_core::{
-    Agent, AgentId, Clock, Metering, Problem, ProblemKind, Query, QueryExt as _, Target,
+    Agent, AgentId, Metering, Problem, ProblemKind, Query, QueryExt as _, Target,
 };
 use agent_locus_search::support::is_configured_source;
-use agent_locus_search::{Finder, Hit, Hits, Registry, Unit};
-use allow_list::AllowListGuard;
+use agent_locus_search::{Hit, Hits, Registry, Unit};
 use futures_util::future::join_all;
-use indexer::Indexer;
-use owners::OwnerCache;
+pub(crate) use searcher::Searcher;
 pub(crate) use settings::SearchSettings;
 pub use tool_hits::{ToolHit, ToolHits};
 
@@ -36,65 +35,6 @@ const HITS_CONFIRMED: usize = 5;
 const WAIT_FOR_CARDS: Duration = Duration::from_secs(2);
 /// Their tools are often all that a search for tools has to give.
 const WAIT_FOR_TOOLS: Duration = Duration::from_secs(5);
-
-/// One tenant's registries and index, and where its searches have led.
-pub(crate) struct Searcher {
-    finder: Arc<Finder>,
-    owners: OwnerCache,
-    indexer: Indexer,
-    guard: Option<Arc<AllowListGuard>>,
-    /// A query for each configured agent.
-    configured: OnceLock<Vec<Query>>,
-}
-
-impl Searcher {
-    /// Holds what `cache` serves to the allow-list, if there is one.
-    pub(crate) fn guarding(mut self, cache: &Cache, clock: &Arc<dyn Clock>) -> Self {
-        if let Some(list) = self.finder.allow_list() {
-            self.guard = Some(AllowListGuard::new(list.clone(), cache.clone(), Arc::clone(clock)));
-        }
-        self
-    }
-
-    /// Starts reading any allow-list, which a look-up would do otherwise.
-    pub(crate) fn wake(&self) {
-        if let Some(guard) = &self.guard {
-            guard.start_background_refresh();
-        }
-    }
-
-    /// [`Cache::discover`], under any allow-list.
-    pub(crate) async fn discover(&self, cache: &Cache, query: &Query) -> Discovery {
-        match &self.guard {
-            Some(guard) => Box::pin(guard.discover(query)).await,
-            None => cache.discover(query).await,
-        }
-    }
-
-    /// [`Cache::resolve`], under any allow-list.
-    pub(crate) async fn resolve(&self, cache: &Cache, query: &Query) -> Result<Skill, Error> {
-        let result = match &self.guard {
-            Some(guard) => Box::pin(guard.resolve(query)).await,
-            None => cache.resolve(query).await,
-        };
-        result.map_err(Error::unresolved)
-    }
-
-    /// Whether any allow-list lets a skill be served that the cache has given in some other way.
-    pub(crate) async fn permits(&self, skill: &Skill, budget: &Budget) -> bool {
-        match &self.guard {
-            Some(guard) => guard.permits(skill, budget).await,
-            None => true,
-        }
-    }
-
-    /// Reads any allow-list again, if that is due.
-    pub(crate) async fn maintain(&self) {
-        if let Some(guard) = &self.guard {
-            guard.refresh().await;
-        }
-    }
-}
 
 impl Locus {
     /// The 20 best agents for the query's text and filters, from the registries that the builder

@@ -9,7 +9,9 @@ use agent_locus_core::{Allowance, Clock, Digest, Embedder, Source, Stage, withou
 use agent_locus_net::{Access, Network, Transport};
 use agent_locus_search::{AllowList, Finder, ListLocation, Registry};
 
-use super::{Indexer, OwnerCache, Searcher};
+use super::Searcher;
+use super::indexer::Indexer;
+use super::owners::OwnerCache;
 use crate::{Builder, Error};
 
 #[derive(Default)]
