@@ -251,8 +251,7 @@ def test_ctrl_c_ends_a_wait_and_the_process(silent: socket.socket, wait: str) ->
 
 def test_the_interpreter_exits_under_busy_daemon_threads(silent: socket.socket) -> None:
     program = """if True:
-        import dataclasses
-import logging, sys, threading, time, agent_locus
+        import logging, sys, threading, time, agent_locus
         logging.basicConfig(level=logging.DEBUG)
         locus = agent_locus.Locus(dns=sys.argv[1], walk_budget=600)
         def ask():
