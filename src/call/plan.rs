@@ -4,7 +4,9 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use agent_locus_cache::Discovery;
-use agent_locus_core::{Agent, Endpoint, Protocol, Query, QueryExt as _, QueryKey, Target};
+use agent_locus_core::{
+    Agent, Endpoint, Protocol, Query, QueryExt as _, QueryKey, SourceId, Target,
+};
 use agent_locus_core::{ParameterPlace, Timestamp, Tool, fit_to_print};
 use agent_locus_net::off_thread;
 use agent_locus_search::support::a2a_skill;
@@ -181,7 +183,7 @@ impl Listed {
         if chosen.map_or_else(|| listed.found.agents.iter().any(needs_handshake), needs_handshake)
             && !locus.is_configured(listed.query.target())
         {
-            let mut probing = listed.query.clone().also("mcp-probe");
+            let mut probing = listed.query.clone().also(SourceId::MCP_PROBE);
             if chosen.is_some() {
                 probing = probing.deadline(WAIT_FOR_NEWS);
             }

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use agent_locus_core::{
-    Agent, Binding, Endpoint, Problem, ProblemKind, Protocol, Timestamp, without_secrets,
+    Agent, Binding, Endpoint, Problem, ProblemKind, Protocol, SourceId, Timestamp, without_secrets,
 };
 use agent_locus_net::Network;
 use futures_util::future::join_all;
@@ -21,7 +21,7 @@ pub(super) async fn faults(
     agents: &[Arc<Agent>],
     known: &[Problem],
 ) -> Vec<Problem> {
-    let handshakes: Vec<_> = known.iter().filter(|it| it.source.as_str() == "mcp-probe").collect();
+    let handshakes: Vec<_> = known.iter().filter(|it| it.source == SourceId::MCP_PROBE).collect();
     let is_known = |endpoint: &Endpoint| {
         let url = format!("{}: ", without_secrets(&endpoint.url));
         handshakes.iter().any(|problem| problem.message.contains(&url))

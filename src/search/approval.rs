@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use agent_locus_core::{Problem, ProblemKind, Protocol, Query, Target, without_secrets};
+use agent_locus_core::{Problem, ProblemKind, Protocol, Query, SourceId, Target, without_secrets};
 use agent_locus_search::Approval;
 use agent_locus_search::support::is_configured_source;
 use futures_util::StreamExt as _;
@@ -90,7 +90,7 @@ impl Locus {
         if target.domain().is_some() {
             return false;
         }
-        let query = Query::from(target).source("mcp-probe").deadline(TIME_FOR_PUBLISHERS);
+        let query = Query::from(target).source(SourceId::MCP_PROBE).deadline(TIME_FOR_PUBLISHERS);
         self.discover(&query).await.is_ok_and(|found| !found.agents.is_empty())
     }
 }

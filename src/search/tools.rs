@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use agent_locus_core::{Problem, Protocol, Query, QueryExt as _};
+use agent_locus_core::{Problem, Protocol, Query, QueryExt as _, SourceId};
 use agent_locus_search::{Hit, Registry, Unit};
 use futures_util::future::join_all;
 
@@ -44,7 +44,7 @@ impl Locus {
     pub async fn search_tools_up_to(&self, query: &Query, limit: usize) -> Result<ToolHits, Error> {
         let budget = Budget::start(query);
         let mut problems = Vec::new();
-        if query.extra_sources().iter().any(|source| source.as_str() == "mcp-probe") {
+        if query.extra_sources().contains(&SourceId::MCP_PROBE) {
             problems = Box::pin(self.probe_best_servers(query, &budget)).await;
         }
         let mut found =

@@ -9,7 +9,7 @@ use serde::de::value::SeqAccessDeserializer;
 use serde::de::{SeqAccess, Visitor};
 use serde::{Deserialize, Deserializer};
 
-use crate::{MinTrust, Query};
+use crate::{MinTrust, Query, SourceId};
 
 /// Everything in a query but its target.
 ///
@@ -175,7 +175,7 @@ impl QueryParams {
             query = query.also(source);
         }
         if *probe {
-            query = query.also("mcp-probe");
+            query = query.also(SourceId::MCP_PROBE);
         }
         if *or_anywhere {
             query = query.or_anywhere();

@@ -33,14 +33,13 @@ use crate::sources::common::json;
 use crate::sources::documents::ANY_DOCUMENT;
 
 const CONFIGURED_SOURCE: SourceId = SourceId::new("config");
-const PROBE_SOURCE: SourceId = SourceId::CONFIG_PROBE;
 
 /// The operator has said that there is a card, so its absence is soon checked again.
 const ABSENT_FOR: Duration = Duration::from_secs(10);
 
 /// Whether `source` is one of those that answer for configured agents.
 pub fn is_configured_source(source: &SourceId) -> bool {
-    *source == CONFIGURED_SOURCE || *source == PROBE_SOURCE
+    *source == CONFIGURED_SOURCE || *source == SourceId::CONFIG_PROBE
 }
 
 /// The source that asks the MCP servers among `agents` for their tools. `None` if there are none, or

@@ -13,7 +13,7 @@ use futures_util::future::join_all;
 
 use super::by_target::AgentsByTarget;
 use super::stored::{StoredAgents, Use};
-use super::{CONFIGURED_SOURCE, ConfiguredAgent, PROBE_SOURCE};
+use super::{CONFIGURED_SOURCE, ConfiguredAgent};
 use crate::sources::mcp_probe::replicas;
 
 pub(super) struct Probe {
@@ -33,7 +33,7 @@ impl Probe {
         (!servers.is_empty()).then(|| Self {
             network: network.clone(),
             servers: AgentsByTarget::new(servers),
-            stored: StoredAgents::new(PROBE_SOURCE, Arc::clone(shelf)),
+            stored: StoredAgents::new(SourceId::CONFIG_PROBE, Arc::clone(shelf)),
         })
     }
 }
@@ -41,7 +41,7 @@ impl Probe {
 #[async_trait]
 impl Source for Probe {
     fn id(&self) -> SourceId {
-        PROBE_SOURCE
+        SourceId::CONFIG_PROBE
     }
 
     fn stage(&self) -> Stage {

@@ -4,7 +4,7 @@ use std::num::NonZeroU16;
 use std::time::Instant;
 
 use agent_locus::params::InvalidParam;
-use agent_locus::{Discovery, Error, Hits, Query, Skill, Target, ToolHits};
+use agent_locus::{Discovery, Error, Hits, Query, Skill, SourceId, Target, ToolHits};
 use agent_locus_core::QueryExt as _;
 use agent_locus_core::json::Timed;
 use http::StatusCode;
@@ -123,7 +123,7 @@ async fn search(mut call: Call<'_>) -> Result<Response, Refusal> {
         if !wants_tools {
             return Err(InvalidParam::new(PROBE.name, "a search takes it only with `tools`").into());
         }
-        query = query.also("mcp-probe");
+        query = query.also(SourceId::MCP_PROBE);
     }
     let query = call.complete(query)?;
     let locus = call.tenant.locus.clone();
